@@ -1,0 +1,19 @@
+//! Sizes past which input is refused. All sit far above real use.
+
+/// Bytes in a user or item id.
+pub const ID_BYTES: usize = 1024;
+/// Bytes in one row of a text table.
+pub const LINE_BYTES: usize = 1 << 20;
+/// Users in a dataset, and items in a dataset or model.
+pub const ROWS: usize = 1_000_000_000;
+/// Interactions in a dataset.
+pub const INTERACTIONS: usize = 2_000_000_000;
+/// Numbers in a feature row or a served vector.
+pub const WIDTH: usize = 32_768;
+pub const MODALITIES: usize = 16;
+/// Entries in one item's neighbour list.
+pub const NEIGHBORS: usize = 1000;
+/// A query's N plus its offset.
+pub const HITS: usize = 10_000_000;
+/// The length of a served or query vector, so that no score overflows.
+pub const NORM: f64 = 1e18;

@@ -1,0 +1,88 @@
+//! A dense, row-major f32 matrix.
+
+use super::memory::Aligned;
+use crate::{Result, ensure};
+use faer::MatRef;
+use rayon::prelude::*;
+use std::slice;
+
+#[derive(Debug, Default, Clone)]
+pub struct Matrix {
+    values: Aligned<f32>,
+    rows: usize,
+    width: usize,
+}
+
+impl Matrix {
+    pub fn zeros(rows: usize, width: usize) -> Result<Self> {
+        Ok(Self { values: Aligned::zeroed(rows.saturating_mul(width))?, rows, width })
+    }
+
+    pub fn from_slice(values: &[f32], width: usize) -> Result<Self> {
+        let count = values.len();
+        ensure!(width > 0 && count.is_multiple_of(width), InvalidArgument, "{count} numbers are not rows of {width}");
+        let mut matrix = Self::zeros(count / width, width)?;
+        matrix.values.copy_from_slice(values);
+        Ok(matrix)
+    }
+
+    /// The given rows, in the given order.
+    pub fn select(&self, rows: &[u32]) -> Result<Self> {
+        let mut selected = Self::zeros(rows.len(), self.width)?;
+        selected.iter_mut().zip(rows).for_each(|(to, &from)| to.copy_from_slice(self.row(from as usize)));
+        Ok(selected)
+    }
+
+    pub fn rows(&self) -> usize {
+        self.rows
+    }
+
+    pub fn width(&self) -> usize {
+        self.width
+    }
+
+    pub fn values(&self) -> &[f32] {
+        &self.values
+    }
+
+    pub fn values_mut(&mut self) -> &mut [f32] {
+        &mut self.values
+    }
+
+    #[inline]
+    pub fn row(&self, row: usize) -> &[f32] {
+        &self.values[row * self.width..][..self.width]
+    }
+
+    #[inline]
+    pub fn row_mut(&mut self, row: usize) -> &mut [f32] {
+        &mut self.values[row * self.width..][..self.width]
+    }
+
+    pub fn iter(&self) -> slice::ChunksExact<'_, f32> {
+        self.values.chunks_exact(self.width.max(1))
+    }
+
+    pub fn iter_mut(&mut self) -> slice::ChunksExactMut<'_, f32> {
+        self.values.chunks_exact_mut(self.width.max(1))
+    }
+
+    pub fn par_iter(&self) -> rayon::slice::ChunksExact<'_, f32> {
+        self.values.par_chunks_exact(self.width.max(1))
+    }
+
+    pub fn par_iter_mut(&mut self) -> rayon::slice::ChunksExactMut<'_, f32> {
+        self.values.par_chunks_exact_mut(self.width.max(1))
+    }
+
+    pub fn view(&self) -> MatRef<'_, f32> {
+        MatRef::from_row_major_slice(&self.values, self.rows, self.width)
+    }
+
+    /// The row and column of the first NaN or infinity.
+    pub fn first_not_finite(&self) -> Option<(usize, usize)> {
+        // Folding without a branch lets the common, clean case vectorise.
+        let row = self.iter().position(|row| !row.iter().fold(true, |finite, value| finite & value.is_finite()))?;
+        Some((row, self.row(row).iter().position(|value| !value.is_finite())?))
+    }
+}

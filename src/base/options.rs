@@ -1,0 +1,50 @@
+//! The caller's options: text keys and values, a progress callback and a cancel token.
+
+use super::{
+    job::{Cancel, Progress},
+    settings::Settings,
+};
+use crate::Result;
+use std::{collections::BTreeMap, sync::Arc};
+
+type Callback = Arc<dyn Fn(&Progress) + Send + Sync>;
+
+#[derive(Clone, Default)]
+pub struct Options {
+    pub(super) values: BTreeMap<String, String>,
+    pub(super) progress: Option<Callback>,
+    pub(super) cancel: Cancel,
+}
+
+impl Options {
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    pub fn from_pairs<'a>(pairs: impl IntoIterator<Item = (&'a str, &'a str)>) -> Result<Self> {
+        let mut options = Self::new();
+        pairs.into_iter().try_for_each(|(key, value)| options.set(key, value))?;
+        Ok(options)
+    }
+
+    /// Sets one option of docs/options.md. An unknown key or a value out of range is an error now, not later.
+    pub fn set(&mut self, key: &str, value: &str) -> Result<()> {
+        Settings::default().set(key, value)?;
+        self.values.insert(key.to_owned(), value.to_owned());
+        Ok(())
+    }
+
+    /// The options that were set, by key.
+    pub fn pairs(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.values.iter().map(|(key, value)| (key.as_str(), value.as_str()))
+    }
+
+    /// The callback runs on the thread that made the long call.
+    pub fn set_progress(&mut self, callback: impl Fn(&Progress) + Send + Sync + 'static) {
+        self.progress = Some(Arc::new(callback));
+    }
+
+    pub fn set_cancel(&mut self, cancel: Cancel) {
+        self.cancel = cancel;
+    }
+}

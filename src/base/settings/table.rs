@@ -1,0 +1,171 @@
+//! Every option, once.
+
+use super::{Auto, Device, settings, value::choice};
+
+choice!(Architecture { Tmlp = "tmlp", LayerGcn = "layergcn", LightGcn = "lightgcn", Bpr = "bpr" });
+choice!(Preset { Default = "default", Paper = "paper" });
+choice!(Pruning { Topological = "topological", Random = "random", None = "none" });
+choice!(Marginals { Weighted = "weighted", Count = "count" });
+choice!(Activation { Tanh = "tanh", Relu = "relu", LeakyRelu = "leaky_relu", Sigmoid = "sigmoid" });
+choice!(Fuser { Concat = "concat", Linear = "linear" });
+choice!(Aggregator { LightGcn = "lightgcn", LayerGcn = "layergcn" });
+choice!(EdgeSampling { Alternating = "alternating", Degree = "degree", Uniform = "uniform" });
+choice!(Split { Random = "random", Time = "time" });
+choice!(Space { Served = "served", Content = "content" });
+choice!(Backend { Auto = "auto", Torch = "torch" });
+choice!(Simd { Auto = "auto", Avx512 = "avx512", Avx2 = "avx2", Portable = "portable" });
+
+pub(super) const WEIGHT_HELP: &str =
+    "The share of modality NAME in the item graph. The weights are scaled to sum to one.";
+
+settings! {
+    "Running" {
+        /// Threads to use. 0 means every core that the process and its container may use.
+        threads: usize = "0", 0.0..=1024.0;
+        /// Seeds every random choice. The same seed and thread count give the same model on the CPU.
+        seed: u64 = "1";
+        /// Where to train. `auto` takes the first GPU if there is one.
+        device: Device = "auto";
+        /// `torch` trains on the CPU with the libtorch operations that a GPU runs, instead of tmlp's fused kernels.
+        backend: Backend = "auto";
+        /// The instruction set of the search kernels. Results are the same with each.
+        simd: Simd = "auto";
+        /// Training that would need more gigabytes than this is refused. `auto` is what the machine or container has free.
+        memory_gb: Auto<f64> = "auto", 0.0..=1e6;
+    }
+    "Input" {
+        /// The name of the user column. `auto` looks for the usual names.
+        user_column: Auto<String> = "auto";
+        /// The name of the item column, also in Parquet features.
+        item_column: Auto<String> = "auto";
+        /// The name of the rating column.
+        rating_column: Auto<String> = "auto";
+        /// The name of the time column.
+        time_column: Auto<String> = "auto";
+        /// The Parquet column or safetensors tensor that holds the features. `auto` takes the only one that could.
+        vector_column: Auto<String> = "auto";
+        /// Whether a table of interactions has a header.
+        header: Auto<bool> = "auto";
+        /// Interactions rated lower than this are left out. `auto` keeps all.
+        min_rating: Auto<f64> = "auto", -1e18..=1e18;
+        /// Users and items with fewer interactions than this are left out, repeatedly, until none is.
+        core: usize = "1", 1.0..=10_000.0;
+        /// How one interactions file is split: at random within each user, or by time.
+        split: Split = "random";
+        /// The share of interactions held out for validation when no validation set is given.
+        valid_share: f64 = "0.1", 0.0..=0.5;
+        /// The share held out for testing when no test set is given. `auto` is 0.2 with `split=time`, otherwise 0.
+        test_share: Auto<f64> = "auto", 0.0..=0.4;
+    }
+    "Item graph" {
+        /// The size of an item's neighbourhood in each modality, counting the item itself.
+        neighbors: usize = "10", 2.0..=1000.0;
+        /// The edges that each item keeps after pruning.
+        keep: usize = "10", 1.0..=1000.0;
+        /// Which edges are kept.
+        pruning: Pruning = "topological";
+        /// The marginal in the topological similarity: a row's weight sum, or its neighbour count.
+        marginals: Marginals = "weighted";
+        /// For experiments: the chance that an edge is replaced by a random one before pruning.
+        corruption: f64 = "0", 0.0..=1.0;
+    }
+    "Model" {
+        /// The method.
+        model: Architecture = "tmlp";
+        /// `paper` trains TMLP exactly as published, which is far slower and less accurate.
+        preset: Preset = "default";
+        /// The width of an embedding, and of each tower's output.
+        width: usize = "64", 4.0..=1024.0;
+        /// The principal components kept of each modality's features. 0 keeps the features as they are.
+        components: usize = "128", 0.0..=1024.0;
+        /// Linear layers in a tower.
+        depth: usize = "2", 2.0..=4.0;
+        /// The width of a tower's hidden layers.
+        hidden: usize = "256", 4.0..=4096.0;
+        /// The towers' activation function.
+        activation: Activation = "tanh";
+        /// The dropout rate after a tower's hidden layers.
+        dropout: f32 = "0", 0.0..=0.9;
+        /// Whether the towers' outputs are set side by side, or mixed into one by a linear layer.
+        fuser: Fuser = "concat";
+        /// How layers of the user-item graph are combined.
+        aggregator: Aggregator = "lightgcn";
+        /// Hops over the user-item graph.
+        layers: usize = "2", 0.0..=16.0;
+        /// Added to LayerGCN's cosine between a layer and the embedding table.
+        epsilon: f32 = "0", 0.0..=1.0;
+    }
+    "Training" {
+        /// The most epochs to run. `auto` leaves it to validation or, without enough to validate on, takes a fixed number.
+        epochs: Auto<usize> = "auto", 1.0..=100_000.0;
+        /// Training stops after this many epochs without a better validation Recall@20.
+        patience: usize = "8", 1.0..=100_000.0;
+        /// In the default preset, a gain over those epochs counts only if it is more than this share.
+        tolerance: f64 = "0.002", 0.0..=1.0;
+        /// The learning rate.
+        lr: f32 = "0.01", 1e-9..=1e9;
+        /// AdamW's weight decay.
+        decay: f32 = "0.01", 0.0..=10.0;
+        /// The weight of the L2 penalty on a batch's embedding rows.
+        l2: f32 = "0", 0.0..=10.0;
+        /// The weight of the neighbourhood alignment loss.
+        alpha: f32 = "5", 0.0..=1000.0;
+        /// The temperature of the alignment loss.
+        tau: f32 = "1", 0.05..=100.0;
+        /// Items this many hops apart in the pruned graph count as neighbours in the alignment loss.
+        hops: usize = "1", 1.0..=3.0;
+        /// Steps in an epoch of the default preset.
+        steps: usize = "16", 2.0..=4096.0;
+        /// Negatives shared by each step's softmax, in the default preset.
+        negatives: usize = "1024", 1.0..=65_536.0;
+        /// The temperature of that softmax.
+        temperature: f32 = "0.4", 0.01..=100.0;
+        /// The decay of the moving average of the weights that is validated and served. 0 turns it off.
+        averaging: f32 = "0.97", 0.0..=0.9999;
+        /// Interactions in a step of the papers' methods.
+        batch: usize = "2048", 1.0..=65_536.0;
+        /// The share of user-item edges dropped for each epoch.
+        edge_dropout: f64 = "0", 0.0..=0.9;
+        /// Which edges stay: those of low degree, any, or each in turn (DegreeDrop).
+        edge_sampling: EdgeSampling = "alternating";
+        /// Whether scores include co-occurrence and content evidence, weighted on validation.
+        evidence: bool = "true";
+        /// Epochs on all interactions, the held-out ones too, after validation has chosen the weights.
+        refit: usize = "2", 0.0..=1000.0;
+        /// The path of an earlier model to continue from.
+        warm_start: String = "";
+        /// A file that holds the state after each epoch. A run that finds it resumes, and removes it when done.
+        checkpoint: String = "";
+    }
+    "Saved model" {
+        /// `false` leaves user ids, vectors and histories out of the model. It then answers by history only.
+        store_users: bool = "true";
+    }
+    "Embedding" {
+        /// `served` gives the vectors that queries score; `content` gives the towers' own outputs.
+        space: Space = "served";
+    }
+}
+
+/// The defaults that a model or preset changes.
+pub fn recipe(model: Architecture, preset: Preset) -> Vec<(&'static str, &'static str)> {
+    let published = [("evidence", "false"), ("averaging", "0")];
+    let without_content = [("alpha", "0"), ("lr", "0.001"), ("decay", "0"), ("l2", "0.001"), ("patience", "50")];
+    let own: &[_] = match (model, preset) {
+        (Architecture::Tmlp, Preset::Default) => return Vec::new(),
+        (Architecture::Tmlp, Preset::Paper) => &[
+            ("keep", "9"),
+            ("components", "0"),
+            ("depth", "3"),
+            ("hidden", "512"),
+            ("alpha", "0.6"),
+            ("lr", "0.005"),
+            ("patience", "20"),
+        ],
+        (Architecture::LayerGcn, _) => &[("aggregator", "layergcn"), ("layers", "4"), ("edge_dropout", "0.1")],
+        (Architecture::LightGcn, _) => &[("layers", "3")],
+        (Architecture::Bpr, _) => &[("layers", "0")],
+    };
+    let shared = if model == Architecture::Tmlp { &[][..] } else { &without_content };
+    [&published, shared, own].concat()
+}

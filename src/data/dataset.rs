@@ -1,0 +1,143 @@
+//! Everything that training reads, as the caller gave it.
+
+use super::{
+    features::{Features, NeighborLists},
+    ids::{Id, IdList, Ids},
+};
+use crate::{
+    Result,
+    base::{limits, memory},
+    ensure,
+};
+use std::sync::Arc;
+
+/// Interactions from one source, with ids of their own.
+#[derive(Debug, Default)]
+pub struct Interactions {
+    pub(crate) users: Ids,
+    pub(crate) items: Ids,
+    /// Rows of `users` and `items`. Repeats are still here.
+    pub(crate) pairs: Vec<(u32, u32)>,
+    /// One for each pair, if known. Only their order matters; files give microseconds since 1970.
+    pub(crate) times: Option<Vec<i64>>,
+}
+
+impl Interactions {
+    pub fn new(users: IdList, items: IdList, times: Option<&[i64]>) -> Result<Self> {
+        let count = users.len();
+        ensure!(items.len() == count, InvalidArgument, "there are {count} users but {} items", items.len());
+        let timed = times.map_or(count, <[i64]>::len);
+        ensure!(timed == count, InvalidArgument, "there are {count} interactions but {timed} times");
+        ensure!(
+            count <= limits::INTERACTIONS,
+            Limit,
+            "there are {count} interactions; the limit is {}",
+            limits::INTERACTIONS
+        );
+        let times = times.map(|times| memory::collect(times.iter().copied())).transpose()?;
+        let mut all = Self { pairs: memory::with_capacity(count)?, times, ..Self::default() };
+        for (at, (user, item)) in users.iter().zip(items.iter()).enumerate() {
+            all.push(user, item).map_err(|error| error.at(format_args!("interaction {at}")))?;
+        }
+        Ok(all)
+    }
+
+    pub fn len(&self) -> usize {
+        self.pairs.len()
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.pairs.is_empty()
+    }
+
+    /// Each user and item, in the order given.
+    pub fn iter(&self) -> impl Iterator<Item = (Id<'_>, Id<'_>)> {
+        self.pairs.iter().map(|&(user, item)| (self.users.id(user), self.items.id(item)))
+    }
+
+    #[inline]
+    pub(crate) fn push(&mut self, user: Id, item: Id) -> Result<()> {
+        ensure!(
+            self.pairs.len() < limits::INTERACTIONS,
+            Limit,
+            "there are more than {} interactions",
+            limits::INTERACTIONS
+        );
+        let user = self.users.intern(user).map_err(|error| error.at("user"))?;
+        let item = self.items.intern(item).map_err(|error| error.at("item"))?;
+        self.pairs.try_reserve(1)?;
+        self.pairs.push((user, item));
+        Ok(())
+    }
+}
+
+/// What a set of interactions is for.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Part {
+    Train,
+    Valid,
+    Test,
+}
+
+#[derive(Debug, Default)]
+pub struct Dataset {
+    interactions: Vec<(Part, Interactions)>,
+    features: Vec<Arc<Features>>,
+    neighbors: Vec<Arc<NeighborLists>>,
+}
+
+impl Dataset {
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Adds to a part; it may be called many times.
+    pub fn add_interactions(&mut self, part: Part, interactions: Interactions) -> Result<()> {
+        self.add_parts(vec![(part, interactions)])
+    }
+
+    pub(crate) fn add_parts(&mut self, parts: Vec<(Part, Interactions)>) -> Result<()> {
+        let total: usize = self.interactions.iter().chain(&parts).map(|(_, all)| all.len()).sum();
+        ensure!(
+            total <= limits::INTERACTIONS,
+            Limit,
+            "there are {total} interactions; the limit is {}",
+            limits::INTERACTIONS
+        );
+        self.interactions.extend(parts);
+        Ok(())
+    }
+
+    pub fn add_features(&mut self, features: impl Into<Arc<Features>>) -> Result<()> {
+        let features = features.into();
+        self.check_new(features.name(), self.features.iter().map(|known| known.name()))?;
+        self.features.push(features);
+        Ok(())
+    }
+
+    /// Lists named like a set of features stand in for that modality's neighbour search.
+    pub fn add_neighbors(&mut self, lists: impl Into<Arc<NeighborLists>>) -> Result<()> {
+        let lists = lists.into();
+        self.check_new(lists.name(), self.neighbors.iter().map(|known| known.name()))?;
+        self.neighbors.push(lists);
+        Ok(())
+    }
+
+    fn check_new<'a>(&self, name: &str, mut taken: impl ExactSizeIterator<Item = &'a str>) -> Result<()> {
+        ensure!(taken.len() < limits::MODALITIES, Limit, "there are more than {} modalities", limits::MODALITIES);
+        ensure!(taken.all(|known| known != name), InvalidArgument, "the modality {name:?} is given twice");
+        Ok(())
+    }
+
+    pub fn interactions(&self, part: Part) -> impl Iterator<Item = &Interactions> + Clone {
+        self.interactions.iter().filter(move |(its, _)| *its == part).map(|(_, interactions)| interactions)
+    }
+
+    pub fn features(&self) -> &[Arc<Features>] {
+        &self.features
+    }
+
+    pub fn neighbors(&self) -> &[Arc<NeighborLists>] {
+        &self.neighbors
+    }
+}

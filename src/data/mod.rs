@@ -1,0 +1,11 @@
+//! Ids, interactions and features: from memory, from files, or made up.
+
+pub mod catalog;
+pub mod dataset;
+pub mod features;
+pub mod ids;
+pub mod read;
+pub mod split;
+pub mod synth;
+pub mod truth;
+pub mod write;

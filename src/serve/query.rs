@@ -1,0 +1,46 @@
+//! What a caller asks.
+
+use super::Filter;
+use crate::{Id, IdList};
+
+/// Whom to recommend for, and what may be recommended.
+///
+/// Set `user`, `history`, both, `vector` or `like`. Unknown items in a list are skipped and counted.
+#[derive(Debug, Clone, Copy, Default)]
+pub struct Query<'a> {
+    pub user: Option<Id<'a>>,
+    /// A new user's or a session's items, or what a known user has chosen since training.
+    pub history: Option<IdList<'a>>,
+    /// An item to find similar ones to. It is never among them.
+    pub like: Option<Id<'a>>,
+    pub vector: Option<&'a [f32]>,
+    pub exclude: Option<IdList<'a>>,
+    /// If set, nothing else is recommended.
+    pub candidates: Option<IdList<'a>>,
+    /// An item must pass all of these.
+    pub filters: &'a [&'a Filter],
+    /// The number of best hits to skip, for paging.
+    pub offset: usize,
+    /// Lets items of the history be recommended.
+    pub include_seen: bool,
+    /// Answers with the most popular items, instead of `NotFound`, when nothing in the query is known.
+    pub fallback: bool,
+}
+
+impl<'a> Query<'a> {
+    pub fn user(id: impl Into<Id<'a>>) -> Self {
+        Self { user: Some(id.into()), ..Self::default() }
+    }
+
+    pub fn history(items: IdList<'a>) -> Self {
+        Self { history: Some(items), ..Self::default() }
+    }
+
+    pub fn like(item: impl Into<Id<'a>>) -> Self {
+        Self { like: Some(item.into()), ..Self::default() }
+    }
+
+    pub fn vector(vector: &'a [f32]) -> Self {
+        Self { vector: Some(vector), ..Self::default() }
+    }
+}

@@ -1,0 +1,147 @@
+//! What the trainer learns from, in the form that its steps use.
+
+use crate::{
+    Matrix, Result,
+    base::{
+        job::Job,
+        lists::Lists,
+        memory,
+        settings::{Architecture, Preset, Settings},
+    },
+    graph::{
+        co_occurrence::CoOccurrence,
+        sparse::{self, Sparse},
+    },
+    model::tower::Encoder,
+    search::Hit,
+};
+
+/// In the default preset, each item's closest items by co-occurrence join its neighbours with this weight.
+const CO_OCCURRENCE_WEIGHT: f64 = 0.03;
+const CO_OCCURRENCE_NEIGHBORS: usize = 5;
+/// An item keeps at most this many neighbours of several hops.
+const FARTHER_NEIGHBORS: usize = 100;
+
+/// How the losses are taken.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Regime {
+    /// A few large steps: a softmax against shared negatives, and alignment over all items.
+    Softmax,
+    /// The papers': many small steps of BPR, and alignment over the batch's items.
+    Pairwise,
+}
+
+impl Regime {
+    pub fn of(settings: &Settings) -> Self {
+        if settings.model == Architecture::Tmlp && settings.preset == Preset::Default {
+            Self::Softmax
+        } else {
+            Self::Pairwise
+        }
+    }
+}
+
+/// Users and items are *nodes*: the users first, then the items.
+pub struct Problem<'a> {
+    pub settings: &'a Settings,
+    pub regime: Regime,
+    pub users: usize,
+    pub items: usize,
+    /// The width of a node's vector.
+    pub width: usize,
+    pub encoder: &'a Encoder,
+    /// One matrix for each tower.
+    pub inputs: &'a [Matrix],
+    pub histories: &'a Lists<u32>,
+    /// Each node's neighbours. The first half of the edges are the interactions, in the order of `histories`.
+    pub adjacency: Lists<u32>,
+    /// For each edge of the second half, its twin in the first.
+    pub twins: Vec<u32>,
+    /// The alignment loss's weighted neighbours of each item.
+    pub neighbors: Lists<Hit>,
+    /// Each item's share of the alignment loss over all items.
+    pub shares: Vec<f32>,
+}
+
+/// The width of the items' own embeddings.
+pub fn id_width(settings: &Settings, encoder: &Encoder) -> usize {
+    if settings.model == Architecture::Tmlp && encoder.width == 0 { 2 * settings.width } else { settings.width }
+}
+
+impl<'a> Problem<'a> {
+    pub fn new(
+        histories: &'a Lists<u32>,
+        pruned: &Sparse,
+        encoder: &'a Encoder,
+        inputs: &'a [Matrix],
+        job: &'a Job,
+    ) -> Result<Self> {
+        let (settings, users, items, count) = (&job.settings, histories.len(), pruned.rows(), histories.values().len());
+        let outward = histories.pairs().map(|(user, item)| (user, users as u32 + item));
+        let adjacency = Lists::group(users + items, outward.clone().chain(outward.map(|(user, item)| (item, user))))?;
+        let twins = Lists::group(items, histories.values().iter().copied().zip(0u32..))?;
+        let shares =
+            memory::collect(twins.iter().map(|edges| (edges.len() as f32 / count as f32 + 1.0 / items as f32) / 2.0))?;
+        let regime = Regime::of(settings);
+        let neighbors = match regime {
+            _ if settings.alpha == 0.0 => Lists::default(),
+            Regime::Softmax => {
+                let close = CoOccurrence::new(histories, items)?.nearest(CO_OCCURRENCE_NEIGHBORS, 2, job)?;
+                let close = sparse::from_links(&close)?.map(|_| CO_OCCURRENCE_WEIGHT);
+                sparse::to_links(&(&within_hops(pruned, settings.hops)? + &close))?
+            }
+            Regime::Pairwise => {
+                let mut looped = &within_hops(pruned, settings.hops)? + &Sparse::eye(items);
+                for mut row in looped.outer_iterator_mut() {
+                    let total: f64 = row.data().iter().sum();
+                    row.map_inplace(|weight| weight / total);
+                }
+                sparse::to_links(&looped)?
+            }
+        };
+        let (width, twins) =
+            (encoder.width + id_width(settings, encoder), memory::collect(twins.values().iter().copied())?);
+        Ok(Self {
+            settings,
+            regime,
+            users,
+            items,
+            width,
+            encoder,
+            inputs,
+            histories,
+            adjacency,
+            twins,
+            neighbors,
+            shares,
+        })
+    }
+
+    pub fn nodes(&self) -> usize {
+        self.users + self.items
+    }
+
+    /// Whether rows are scaled to length one before aggregation, as TMLP does.
+    pub fn unit_rows(&self) -> bool {
+        self.settings.model == Architecture::Tmlp
+    }
+}
+
+/// A + A² + … + A^hops, without its diagonal.
+fn within_hops(graph: &Sparse, hops: usize) -> Result<Sparse> {
+    (1..hops).try_fold(graph.clone(), |reach, _| {
+        let farther = graph + &(graph * &reach);
+        let strongest = |_: &mut (), item: usize, links: &mut Vec<Hit>| {
+            let (rows, weights) = sparse::row(&farther, item);
+            links.extend(
+                rows.iter()
+                    .zip(weights)
+                    .filter(|(row, _)| **row as usize != item)
+                    .map(|(&row, &weight)| Hit { row, score: weight as f32 }),
+            );
+            Hit::keep_best(links, FARTHER_NEIGHBORS);
+            Ok(())
+        };
+        sparse::from_links(&sparse::build_rows(graph.rows(), || Ok(()), strongest)?)
+    })
+}

@@ -1,0 +1,149 @@
+//! The starting point: projections, towers and tables, fresh or from an earlier model.
+
+use super::{
+    backend::Weights,
+    problem::{self, Regime},
+};
+use crate::{
+    Ids, Matrix, Result,
+    base::{
+        job::Job,
+        random::{self, Random},
+        settings::{Architecture, Settings},
+    },
+    data::catalog::{Catalog, ItemFeatures},
+    ensure,
+    model::{
+        artifact::Artifact,
+        content::{Content, Recipe},
+        projection::Projection,
+        tower::Encoder,
+    },
+};
+use rand::RngExt;
+use rand_distr::StandardNormal;
+use rayon::prelude::*;
+
+/// Components for finding anchors when the towers take raw features.
+const KEY_COMPONENTS: usize = 128;
+
+pub fn features<'a>(catalog: &'a Catalog<'a>) -> impl Iterator<Item = (&'a str, f64, &'a ItemFeatures<'a>)> + Clone {
+    catalog.modalities.iter().filter_map(|modality| Some((modality.name, modality.weight, modality.features.as_ref()?)))
+}
+
+/// The towers that the settings describe, with their first parameters.
+pub fn encoder(catalog: &Catalog, settings: &Settings) -> (Encoder, Vec<f32>) {
+    let input = |(_, _, features): (_, _, &ItemFeatures)| match settings.components {
+        0 => features.width(),
+        components => components.min(features.width()),
+    };
+    let inputs: Vec<usize> = features(catalog).filter(|_| settings.model == Architecture::Tmlp).map(input).collect();
+    Encoder::new(&inputs, settings, &mut random::stream(settings.seed, "towers", 0))
+}
+
+pub fn content(catalog: &Catalog, earlier: Option<&Artifact>, job: &Job) -> Result<Content> {
+    let (settings, (encoder, mut parameters)) = (&job.settings, encoder(catalog, &job.settings));
+    let recipe = Recipe {
+        modalities: features(catalog).map(|(name, weight, _)| (name.to_owned(), weight as f32)).collect(),
+        raw_input: settings.components == 0,
+        encoder,
+        blend: 0.0,
+        link_weight: 0.0,
+    };
+    let projections = if let Some(earlier) = earlier {
+        let known = earlier.trained.content.as_ref().map(|(content, _)| content);
+        let had: Vec<_> = known
+            .iter()
+            .flat_map(|its| its.recipe.modalities.iter().zip(&its.projections))
+            .map(|(its, projection)| (its.0.as_str(), projection.input_width()))
+            .collect();
+        let has: Vec<_> = features(catalog).map(|(name, _, features)| (name, features.width())).collect();
+        ensure!(
+            had == has,
+            Mismatch,
+            "warm_start: the earlier model has the features and widths {had:?}, but these are {has:?}"
+        );
+        let alike =
+            known.is_none_or(|its| its.recipe.encoder == recipe.encoder && its.recipe.raw_input == recipe.raw_input);
+        ensure!(
+            alike,
+            Mismatch,
+            "warm_start: the earlier model's towers have another shape; train with the same options"
+        );
+        known.inspect(|its| parameters.clone_from(&its.parameters)).map_or(Vec::new(), |its| its.projections.clone())
+    } else {
+        let components = if recipe.raw_input { KEY_COMPONENTS } else { settings.components };
+        features(catalog).map(|(_, _, features)| Projection::fit(features, components, job)).collect::<Result<_>>()?
+    };
+    Ok(Content { recipe, projections, parameters })
+}
+
+fn table(
+    rows: usize,
+    width: usize,
+    name: &str,
+    settings: &Settings,
+    draw: impl Fn(&mut Random) -> f32 + Sync,
+) -> Result<Matrix> {
+    let mut table = Matrix::zeros(rows, width)?;
+    table.values_mut().par_chunks_mut(1 << 16).enumerate().for_each(|(piece, values)| {
+        let mut random = random::stream(settings.seed, name, piece as u64);
+        values.fill_with(|| draw(&mut random));
+    });
+    Ok(table)
+}
+
+pub fn weights(
+    users: &Ids,
+    items: &Ids,
+    content: &Content,
+    earlier: Option<&Artifact>,
+    job: &Job,
+) -> Result<Weights<Matrix>> {
+    let settings = &job.settings;
+    let id_width = problem::id_width(settings, &content.recipe.encoder);
+    let fresh = |rows: usize, width: usize, name| {
+        let xavier = (6.0 / (rows + width) as f32).sqrt();
+        table(rows, width, name, settings, |random| match Regime::of(settings) {
+            Regime::Softmax => 0.01 * random.sample::<f32, _>(StandardNormal),
+            Regime::Pairwise => random.random_range(-xavier..xavier),
+        })
+    };
+    let mut user_table = fresh(users.len(), content.recipe.encoder.width + id_width, "users")?;
+    let mut item_table = fresh(items.len(), id_width, "items")?;
+    if let Some(earlier) = earlier {
+        let (trained, same_method) =
+            (&earlier.trained, earlier.trained.record.options.get("model") == Some(&settings.model.to_string()));
+        let fits = same_method && trained.lessons.item_table.width() == id_width;
+        ensure!(
+            fits,
+            Mismatch,
+            "warm_start: the earlier model is of another method or width; train with the same options"
+        );
+        let known_users = carry_over(&mut user_table, users, &trained.lessons.user_table, &trained.users.ids);
+        let known_items = carry_over(&mut item_table, items, &trained.lessons.item_table, &earlier.segments[0].ids);
+        ensure!(
+            2 * known_items >= items.len(),
+            Mismatch,
+            "warm_start: the earlier model knows only {known_items} of the {} items; train afresh",
+            items.len()
+        );
+        job.note(format!(
+            "warm start: {known_users} of {} users and {known_items} of {} items are known",
+            users.len(),
+            items.len()
+        ))?;
+    }
+    let mut towers = Matrix::zeros(1, content.parameters.len())?;
+    towers.values_mut().copy_from_slice(&content.parameters);
+    Ok([user_table, item_table, towers])
+}
+
+/// Copies the rows of the ids that both tables have, and counts them.
+fn carry_over(table: &mut Matrix, ids: &Ids, earlier: &Matrix, earlier_ids: &Ids) -> usize {
+    if earlier.width() != table.width() {
+        return 0;
+    }
+    let known = table.iter_mut().zip(ids.iter()).filter_map(|(row, id)| Some((row, earlier_ids.row(id)? as usize)));
+    known.map(|(row, old)| row.copy_from_slice(earlier.row(old))).count()
+}
