@@ -3,6 +3,7 @@
 fn main() {
     println!("cargo::rerun-if-changed=build.rs");
     if let Ok(folder) = std::env::var("DEP_TCH_LIBTORCH_LIB") {
-        println!("cargo::rustc-link-arg=-Wl,-rpath,{folder}");
+        // First where `make install` puts it, then where it is now.
+        println!("cargo::rustc-link-arg=-Wl,-rpath,$ORIGIN/../lib/tmlp/torch/lib:{folder}");
     }
 }

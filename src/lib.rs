@@ -25,6 +25,9 @@ pub mod eval;
 #[cfg(feature = "train")]
 mod train;
 
+#[cfg(feature = "cli")]
+pub mod report;
+
 pub use base::{
     error::{Error, ErrorKind, Result},
     job::{Cancel, Progress},
@@ -39,6 +42,8 @@ pub use data::{
 pub use graph::ItemGraph;
 pub use search::Hit;
 pub use serve::{Answer, Filter, FilterKind, Model, Outcome, Query, Scratch};
+#[cfg(feature = "train")]
+pub use train::tune;
 
 use base::job::Job;
 
@@ -73,3 +78,7 @@ pub fn train(dataset: &Dataset, graph: Option<&ItemGraph>, options: &Options) ->
         Err(error!(Unsupported, "this build of tmlp only serves; train with libtmlp.so or the tmlp command"))
     }
 }
+
+#[doc(hidden)]
+#[macro_export]
+macro_rules! knob { ($n:literal, $d:expr) => {{ static V: std::sync::LazyLock<f32> = std::sync::LazyLock::new(|| std::env::var($n).map_or($d, |v| v.parse().unwrap())); *V }} }

@@ -73,7 +73,9 @@ impl Job {
                     *outcome = Some(work(&job));
                 });
                 for progress in receiver.into_iter().flatten() {
-                    options.progress.iter().for_each(|callback| callback(&progress));
+                    if options.progress.as_ref().is_some_and(|callback| callback(&progress).is_break()) {
+                        break;
+                    }
                 }
             });
             outcome.unwrap_or_else(|| Err(error!(Internal, "a job ended without a result")))
@@ -100,7 +102,7 @@ impl Job {
         if let Some(reports) = &self.reports {
             // The second message is taken only after the callback returns, so a cancel from inside it is seen at once.
             let delivered = reports.send(Some(progress)).and_then(|()| reports.send(None));
-            ensure!(delivered.is_ok(), Cancelled, "the progress callback failed");
+            ensure!(delivered.is_ok(), Cancelled, "cancelled by the progress callback");
         }
         self.check()
     }

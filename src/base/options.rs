@@ -5,9 +5,9 @@ use super::{
     settings::Settings,
 };
 use crate::Result;
-use std::{collections::BTreeMap, sync::Arc};
+use std::{collections::BTreeMap, ops::ControlFlow, sync::Arc};
 
-type Callback = Arc<dyn Fn(&Progress) + Send + Sync>;
+type Callback = Arc<dyn Fn(&Progress) -> ControlFlow<()> + Send + Sync>;
 
 #[derive(Clone, Default)]
 pub struct Options {
@@ -39,8 +39,8 @@ impl Options {
         self.values.iter().map(|(key, value)| (key.as_str(), value.as_str()))
     }
 
-    /// The callback runs on the thread that made the long call.
-    pub fn set_progress(&mut self, callback: impl Fn(&Progress) + Send + Sync + 'static) {
+    /// The callback runs on the thread that made the long call, and cancels that call by breaking.
+    pub fn set_progress(&mut self, callback: impl Fn(&Progress) -> ControlFlow<()> + Send + Sync + 'static) {
         self.progress = Some(Arc::new(callback));
     }
 

@@ -29,6 +29,10 @@ pub enum Command {
     /// Trains a model
     #[command(after_long_help = reference::help())]
     Train(Train),
+    /// Searches for the options that validate best, within a time budget
+    Tune(Tune),
+    /// Writes one HTML page on what a model learned
+    Report(Report),
     /// Marks a model on held-out interactions, alone or against another
     Eval(Eval),
     /// Recommends items
@@ -96,6 +100,33 @@ pub struct Train {
 }
 
 #[derive(Args)]
+#[command(mut_arg("interactions", |argument| argument.required(true)))]
+pub struct Tune {
+    #[command(flatten)]
+    pub data: Data,
+    /// An option to search, over a list (a,b,c) or a range (low..high); by default, those that matter most
+    #[arg(long, value_name = "KEY=VALUES", value_parser = pair::<String>)]
+    pub search: Vec<(String, String)>,
+    /// Seconds to search for
+    #[arg(long, value_name = "SECONDS", default_value_t = 600.0)]
+    pub budget: f64,
+    /// Afterwards, trains with the winning options and saves the model
+    #[arg(long, value_name = "MODEL")]
+    pub out: Option<PathBuf>,
+}
+
+#[derive(Args)]
+pub struct Report {
+    pub model: PathBuf,
+    /// A table with an item column and a title column
+    #[arg(long, value_name = "FILE")]
+    pub titles: Option<PathBuf>,
+    /// The page to write
+    #[arg(long, value_name = "FILE")]
+    pub out: PathBuf,
+}
+
+#[derive(Args)]
 pub struct Eval {
     pub model: PathBuf,
     /// The interactions to predict
@@ -122,6 +153,9 @@ pub struct Topn {
     /// Every user from training
     #[arg(long, group = "who", conflicts_with_all = ["user", "history", "like"])]
     pub all_users: bool,
+    /// Every user in a table of interactions: sessions, new users, or known users' later items
+    #[arg(long, value_name = "FILE", group = "who", conflicts_with_all = ["user", "history", "like", "all_users"])]
+    pub histories: Option<PathBuf>,
     /// Items for each user
     #[arg(short, default_value_t = 10)]
     pub n: usize,

@@ -6,7 +6,7 @@ use std::{
     os::unix::fs::MetadataExt,
     path::{Path, PathBuf},
 };
-use tmlp::{Dataset, Error, Features, Ids, NeighborLists, Options, Part, Result, data::read, ensure};
+use tmlp::{Dataset, Error, Features, IdList, Ids, NeighborLists, Options, Part, Result, base::lists::Lists, data::read, ensure};
 
 impl Content {
     pub fn files(&self) -> impl Iterator<Item = &PathBuf> {
@@ -58,6 +58,31 @@ impl Data {
             ensure!(any, BadInput, "{}: there are no interactions to train on", only.display());
         }
         Ok(dataset)
+    }
+}
+
+/// A table of interactions, by user.
+pub struct Histories {
+    pub users: Ids,
+    /// Where each user's items lie in `items`.
+    places: Lists<u32>,
+    items: Lists<u8>,
+}
+
+impl Histories {
+    pub fn read(path: &Path, options: &Options) -> Result<Self> {
+        let (mut dataset, mut users, mut items) = (Dataset::new(), Ids::default(), Lists::default());
+        dataset.read_interactions(Part::Test, path, options)?;
+        let pairs: Vec<_> = dataset.interactions(Part::Test).flat_map(|source| source.iter()).collect();
+        let rows = pairs.iter().map(|pair| users.intern(pair.0)).collect::<Result<Vec<_>>>()?;
+        let places = Lists::group(users.len(), rows.iter().copied().zip(0u32..))?;
+        places.values().iter().try_for_each(|&at| pairs[at as usize].1.with_bytes(|id| items.push(id)))?;
+        Ok(Self { users, places, items })
+    }
+
+    pub fn items_of(&self, user: usize) -> IdList<'_> {
+        let range = self.places.range(user);
+        IdList::Packed { bytes: self.items.values(), offsets: &self.items.offsets()[range.start..=range.end] }
     }
 }
 

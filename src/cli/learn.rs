@@ -1,22 +1,24 @@
 //! The commands that make and judge models.
 
 use crate::{
-    arguments::{Eval, Prune, Synth, Train},
+    arguments::{Eval, Prune, Synth, Train, Tune},
     console::Console,
     input::check_output,
 };
 use serde_json::{Value, json};
-use tmlp::{
+use std::{path::Path, time::Duration};
+use tmlp::{error, 
     Dataset, ItemGraph, Model, Options, Part, Result,
     data::synth::{Shape, Shop},
     eval::{Comparison, Difference, Slice, metrics::CUTOFFS},
     model::record::Figures,
+    tune::{self, Dimension, Trial},
 };
 
 pub fn prune(Prune { data, out }: &Prune, options: &Options, console: &Console) -> Result<()> {
     check_output(out, data.files())?;
     let graph = tmlp::prune(&data.read_content(options)?, options)?;
-    graph.save(out)?;
+    graph.save(out, options)?;
     let (items, edges) = (graph.item_count(), graph.edge_count());
     console.conclude(
         json!({"items": items, "edges": edges}),
@@ -31,7 +33,30 @@ fn add_figures(line: &mut Value, prefix: &str, figures: &Figures) {
 pub fn train(Train { data, graph, out }: &Train, options: &Options, console: &Console) -> Result<()> {
     check_output(out, data.files().chain(graph))?;
     let graph = graph.as_ref().map(|path| ItemGraph::load(path, options)).transpose()?;
-    let model = tmlp::train(&data.read(options)?, graph.as_ref(), options)?;
+    save_trained(&tmlp::train(&data.read(options)?, graph.as_ref(), options)?, out, options, console)
+}
+
+pub fn tune(Tune { data, search, budget, out }: &Tune, options: &Options, console: &Console) -> Result<()> {
+    out.as_ref().map_or(Ok(()), |out| check_output(out, data.files()))?;
+    let budget = Duration::try_from_secs_f64(*budget).map_err(|_| error!(InvalidArgument, "--budget must be a number of seconds"))?;
+    let space = search.iter().map(|(key, values)| Dimension::parse(key, values)).collect::<Result<Vec<_>>>()?;
+    let dataset = data.read(options)?;
+    let as_arguments = |trial: &Trial| trial.options.iter().map(|(key, value)| format!("--set {key}={value}")).collect::<Vec<_>>().join(" ");
+    let best = tune::search(&dataset, &space, budget, options, |trial| {
+        let outcome = trial.recall.map_or(format!("stopped ({})", trial.remark), |recall| format!("validation Recall@20 {recall:.4}"));
+        let text = format!("trial {}: {outcome} after {} epochs  {}", trial.number, trial.epochs, as_arguments(trial));
+        console.conclude(json!({"trial": trial.number, "options": trial.options, "epochs": trial.epochs, "final_valid_recall@20": trial.recall}), &text)
+    })?;
+    let advice = if best.options.is_empty() { "the options as given".into() } else { as_arguments(&best) };
+    let text = format!("best: trial {}, validation Recall@20 {:.4}\n{advice}", best.number, best.recall.unwrap_or_default());
+    console.conclude(json!({"best_trial": best.number, "options": best.options, "final_valid_recall@20": best.recall}), &text)?;
+    let Some(out) = out else { return Ok(()) };
+    let mut options = options.clone();
+    best.options.iter().try_for_each(|(key, value)| options.set(key, value))?;
+    save_trained(&tmlp::train(&dataset, None, &options)?, out, &options, console)
+}
+
+fn save_trained(model: &Model, out: &Path, options: &Options, console: &Console) -> Result<()> {
     model.save(out, options)?;
 
     let record = model.record();

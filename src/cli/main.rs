@@ -26,7 +26,10 @@ fn run(Arguments { command, set, json }: Arguments) -> Result<()> {
     let (console, cancel) = (Console::new(json), Cancel::default());
     let mut options = Options::from_pairs(set.iter().map(|(key, value)| (key.as_str(), value.as_str())))?;
     let listener = console.clone();
-    options.set_progress(move |progress| listener.show(progress));
+    options.set_progress(move |progress| {
+ listener.show(progress);
+ std::ops::ControlFlow::Continue(())
+});
     options.set_cancel(cancel.clone());
     // Cancelling lets a save remove its temporary file; a read that is blocked on a pipe needs the exit.
     _ = ctrlc::set_handler(move || {
@@ -37,6 +40,8 @@ fn run(Arguments { command, set, json }: Arguments) -> Result<()> {
     let outcome = match command {
         Command::Prune(arguments) => learn::prune(&arguments, &options, &console),
         Command::Train(arguments) => learn::train(&arguments, &options, &console),
+        Command::Tune(arguments) => learn::tune(&arguments, &options, &console),
+        Command::Report(arguments) => query::report(&arguments, &options, &console),
         Command::Eval(arguments) => learn::eval(&arguments, &options, &console),
         Command::Synth(arguments) => learn::synth(&arguments, &options, &console),
         Command::Topn(arguments) => query::topn(&arguments, &options, &console),

@@ -1,13 +1,13 @@
 //! The commands that use a model.
 
 use crate::{
-    arguments::{AddItems, Embed, Topn},
+    arguments::{AddItems, Embed, Report, Topn},
     console::Console,
-    input::check_output,
+    input::{Histories, check_output},
 };
 use serde_json::{Value, json};
 use std::{io::Write, path::Path};
-use tmlp::{Answer, Id, IdList, Model, Options, Query, Result, base::save, data::write, ensure, error};
+use tmlp::{Answer, ErrorKind, Id, IdList, Model, Options, Query, Result, base::save, data::write, ensure, error};
 
 /// Rows of `--all-users` that are held in memory at a time.
 const ROWS_AT_ONCE: usize = 1 << 19;
@@ -63,7 +63,7 @@ pub fn topn(arguments: &Topn, options: &Options, console: &Console) -> Result<()
     if !console.json {
         writeln!(out, "user_id\titem_id\tscore{}", if why { "\tbecause" } else { "" })?;
     }
-    if !arguments.all_users {
+    if !arguments.all_users && arguments.histories.is_none() {
         model.with_scratch(|scratch| {
             let answer = model.topn(&query, n, scratch)?;
             let outcome = answer.outcome;
@@ -82,18 +82,26 @@ pub fn topn(arguments: &Topn, options: &Options, console: &Console) -> Result<()
         })?;
         return console.write(&out);
     }
-    ensure!(model.user_count() > 0, Unsupported, "the model stores no users");
-    let users: Vec<&[u8]> = (0..).map_while(|row| model.user_id(row)).collect();
-    for users in users.chunks((ROWS_AT_ONCE / n.clamp(1, model.item_count())).max(64)) {
-        let mut rows: Vec<_> = users.iter().map(|&user| (user, Vec::new())).collect();
-        let ask = |at: usize| (Query { user: Some(users[at].into()), ..query }, n);
-        model.topn_batch(&mut rows, options, ask, |(user, text), answer| {
-            write_answer(text, &model, user, answer?, why, console.json)
+    let listed = arguments.histories.as_ref().map(|path| Histories::read(path, options)).transpose()?;
+    ensure!(listed.is_some() || model.user_count() > 0, Unsupported, "the model stores no users");
+    let count = listed.as_ref().map_or(model.user_count(), |listed| listed.users.len());
+    let user_id = |at: usize| listed.as_ref().map_or_else(|| model.user_id(at as u32).unwrap_or_default(), |listed| listed.users.name(at as u32));
+    let at_once = (ROWS_AT_ONCE / n.clamp(1, model.item_count())).max(64);
+    for first in (0..count).step_by(at_once) {
+        let mut rows: Vec<_> = (first..count.min(first + at_once)).map(|at| (user_id(at), Vec::new())).collect();
+        let history = |at: usize| listed.as_ref().map(|listed| listed.items_of(at));
+        let ask = |at: usize| (Query { user: Some(user_id(first + at).into()), history: history(first + at), ..query }, n);
+        model.topn_batch(&mut rows, options, ask, |(user, text), answer| match answer {
+            Err(cause) if cause.kind() == ErrorKind::NotFound => {
+                console.remark(&format!("warning: {cause}"));
+                Ok(())
+            }
+            answer => write_answer(text, &model, user, answer?, why, console.json),
         })?;
         rows.iter().for_each(|(_, text)| out.extend_from_slice(text));
         console.write(&std::mem::take(&mut out))?;
     }
-    Ok(())
+    console.write(&out)
 }
 
 pub fn embed(Embed { model: path, users, content, out }: &Embed, options: &Options, console: &Console) -> Result<()> {
@@ -133,6 +141,14 @@ pub fn add_items(AddItems { model, content, out }: &AddItems, options: &Options,
     let grown = Model::load(model, options)?.add_items(&content.read(options)?.iter().collect::<Vec<_>>(), options)?;
     grown.save(out, options)?;
     console.conclude(json!({"items": grown.item_count()}), &format!("{}: {} items", out.display(), grown.item_count()))
+}
+
+pub fn report(Report { model, titles, out }: &Report, options: &Options, console: &Console) -> Result<()> {
+    check_output(out, titles.iter().chain([model]))?;
+    let titles = titles.as_ref().map(|path| tmlp::data::read::titles(path, options)).transpose()?.unwrap_or_default();
+    let page = tmlp::report::page(&Model::load(model, options)?, &titles, options)?;
+    save::atomically(out, |file| Ok(file.write_all(page.as_bytes())?))?;
+    console.conclude(json!({"bytes": page.len()}), &format!("{}: open it in a browser", out.display()))
 }
 
 pub fn inspect(path: &Path, options: &Options, console: &Console) -> Result<()> {

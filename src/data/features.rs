@@ -14,8 +14,6 @@ fn check_name(name: &str) -> Result<()> {
 }
 
 fn check_ids(ids: Option<&Ids>, rows: usize) -> Result<()> {
-    ensure!(rows > 0, BadInput, "there are no rows");
-    ensure!(rows <= limits::ROWS, Limit, "there are {rows} rows; the limit is {}", limits::ROWS);
     let listed = ids.map_or(rows, Ids::len);
     ensure!(listed == rows, BadInput, "there are {rows} rows but {listed} item ids");
     Ok(())
@@ -30,13 +28,19 @@ pub struct Features {
 }
 
 impl Features {
+    /// Lets a reader refuse a shape before it allocates.
+    pub fn check_shape(rows: usize, width: usize) -> Result<()> {
+        ensure!(rows > 0 && width > 0, BadInput, "the shape is {rows} × {width}, which is empty");
+        ensure!(rows <= limits::ROWS, Limit, "there are {rows} rows; the limit is {}", limits::ROWS);
+        ensure!(width <= limits::WIDTH, Limit, "the rows are {width} wide; the limit is {}", limits::WIDTH);
+        Ok(())
+    }
+
     /// Without `ids`, an item's id is its row number.
     pub fn new(name: &str, ids: Option<Ids>, values: Matrix) -> Result<Self> {
         check_name(name)?;
         let check = || {
-            let width = values.width();
-            ensure!(width > 0, BadInput, "the rows are empty");
-            ensure!(width <= limits::WIDTH, Limit, "the rows are {width} wide; the limit is {}", limits::WIDTH);
+            Self::check_shape(values.rows(), values.width())?;
             check_ids(ids.as_ref(), values.rows())?;
             values.first_not_finite().map_or(Ok(()), |(row, column)| {
                 let item = ids.as_ref().map_or(String::new(), |ids| format!(" (item \"{}\")", ids.id(row as u32)));
@@ -87,6 +91,7 @@ impl NeighborLists {
                 limits::NEIGHBORS
             );
             let count = rows.len() / width;
+            Features::check_shape(count, width)?;
             check_ids(ids.as_ref(), count)?;
             rows.iter().position(|&row| row >= count as i64).map_or(Ok(()), |at| {
                 Err(error!(BadInput, "row {} names row {}, but there are only {count} rows", at / width, rows[at]))

@@ -55,7 +55,7 @@ impl Model {
     }
 
     /// The top `n` rows for each of `count` users; none for a user whom the model doesn't know.
-    fn rankings<'a>(
+    pub(crate) fn rankings<'a>(
         &self,
         count: usize,
         id_of: impl Fn(usize) -> Option<&'a [u8]> + Sync,

@@ -24,29 +24,40 @@ impl CoOccurrence {
         Ok(Self { audiences: histories.transpose(items)?, histories })
     }
 
-    /// Each item's `keep` nearest by the cosine of their sets of users, among those that share `at_least` users.
-    pub fn nearest(&self, keep: usize, at_least: u32, job: &Job) -> Result<Lists<Hit>> {
+    /// Each item's `keep` nearest by the cosine of their sets of users, among those that share at least two.
+    pub fn nearest(&self, keep: usize, job: &Job) -> Result<Lists<Hit>> {
+        self.best(keep, |_| 1.0, 2.0, 0.5, job)
+    }
+
+    /// Each item's `keep` most frequent companions, scored by their shared users, of whom a busy one counts for less.
+    pub fn strongest(&self, keep: usize, job: &Job) -> Result<Lists<Hit>> {
+        self.best(keep, |length| (length as f32).sqrt().recip(), 0.0, 0.25, job)
+    }
+
+    /// Sums each shared user's `vote`, and ranks the sums that reach `least` over the other item's users to a `power`.
+    fn best(&self, keep: usize, vote: impl Fn(usize) -> f32 + Sync, least: f32, power: f32, job: &Job) -> Result<Lists<Hit>> {
         let items = self.audiences.len();
-        let scales = memory::collect(self.audiences.iter().map(|users| (users.len() as f32).sqrt().recip()))?;
-        sparse::build_rows(
-            items,
-            || memory::zeroed::<u32>(items),
-            |shared, item, nearest| {
-                for &other in self.audiences.get(item).iter().flat_map(|&user| self.histories.get(user as usize)) {
-                    if shared[other as usize] == 0 {
-                        nearest.push(Hit { row: other, score: 0.0 });
+        let discounts = memory::collect(self.audiences.iter().map(|users| (users.len() as f32).powf(-power)))?;
+        let of_item = |sums: &mut Vec<f32>, item: usize, others: &mut Vec<Hit>| {
+            for history in self.audiences.get(item).iter().map(|&user| self.histories.get(user as usize)) {
+                let vote = vote(history.len());
+                for &other in history {
+                    if sums[other as usize] == 0.0 {
+                        others.push(Hit { row: other, score: 0.0 });
                     }
-                    shared[other as usize] += 1;
+                    sums[other as usize] += vote;
                 }
-                nearest.retain_mut(|other| {
-                    let count = std::mem::take(&mut shared[other.row as usize]);
-                    other.score = count as f32 * scales[item] * scales[other.row as usize];
-                    count >= at_least && other.row as usize != item
-                });
-                Hit::keep_best(nearest, keep);
-                nearest.sort_unstable_by_key(|other| other.row);
-                job.check()
-            },
-        )
+            }
+            others.retain_mut(|other| {
+                let sum = std::mem::take(&mut sums[other.row as usize]);
+                other.score = sum * discounts[other.row as usize];
+                sum >= least && other.row as usize != item
+            });
+            Hit::keep_best(others, keep);
+            others.iter_mut().for_each(|other| other.score /= discounts[other.row as usize]);
+            others.sort_unstable_by_key(|other| other.row);
+            job.check()
+        };
+        sparse::build_rows(items, || memory::zeroed(items), of_item)
     }
 }

@@ -20,13 +20,16 @@ const NEIGHBOR: Column = Column::new("neighbor", &[&["neighborid", "neighbourid"
 const WEIGHT: Column = Column::new("weight", &[&["weight"]]);
 
 impl ItemGraph {
-    pub fn save(&self, path: impl AsRef<Path>) -> Result<()> {
-        save::atomically(path.as_ref(), |out| {
-            writeln!(out, "item_id\tneighbor_id\tweight")?;
-            let name = |row| self.items.name(row);
-            Ok(self.edges().try_for_each(|(item, other, weight)| {
-                write::row(out, [name(item), name(other)], weight as f32, None)
-            })?)
+    pub fn save(&self, path: impl AsRef<Path>, options: &Options) -> Result<()> {
+        let (path, name) = (path.as_ref(), |row| self.items.name(row));
+        Job::run(options, |job| {
+            save::atomically(path, |out| {
+                writeln!(out, "item_id\tneighbor_id\tweight")?;
+                self.edges().try_for_each(|(item, other, weight)| {
+                    write::row(out, [name(item), name(other)], weight as f32, None)?;
+                    job.check()
+                })
+            })
         })
     }
 
@@ -44,7 +47,7 @@ impl ItemGraph {
             })?;
             let pruned =
                 sparse::from_edges(items.len(), edges.iter().copied().filter(|edge| edge.0 != edge.1 && edge.2 > 0.0))?;
-            Ok(Self { items, modalities: Vec::new(), fused: pruned.clone(), pruned })
+            Ok(Self { items, modalities: Vec::new(), settings: job.settings.clone(), fused: pruned.clone(), pruned })
         };
         Job::run(options, |job| read(job).map_err(|error: crate::Error| error.in_file(path)))
     }

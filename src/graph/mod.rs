@@ -10,7 +10,7 @@ pub use neighbors::Neighborhoods;
 
 use crate::{
     Id, Ids, Result,
-    base::job::Job,
+    base::{job::Job, settings::Settings},
     data::catalog::{ABSENT, Catalog},
     ensure,
 };
@@ -22,6 +22,8 @@ pub struct ItemGraph {
     pub(crate) items: Ids,
     /// What the graph was fused from; empty if it was read from a file.
     pub(crate) modalities: Vec<Neighborhoods>,
+    /// The options that it was built with.
+    pub(crate) settings: Settings,
     pub(crate) fused: Sparse,
     pub(crate) pruned: Sparse,
 }
@@ -40,7 +42,7 @@ impl ItemGraph {
                 )?;
         }
         let fused = prune::corrupt(fused, job)?;
-        Ok(Self { pruned: prune::prune(&fused, job)?, items, modalities, fused })
+        Ok(Self { pruned: prune::prune(&fused, job)?, items, modalities, settings: job.settings.clone(), fused })
     }
 
     pub(crate) fn build(catalog: &Catalog, finder: &neighbors::Finder, job: &Job) -> Result<Self> {
@@ -90,6 +92,6 @@ impl ItemGraph {
         };
         let modalities =
             self.modalities.iter().map(|modality| modality.renumbered(&rows, items.len())).collect::<Result<_>>()?;
-        Ok(Self { items: items.clone(), modalities, fused: moved(&self.fused)?, pruned: moved(&self.pruned)? })
+        Ok(Self { items: items.clone(), modalities, settings: self.settings.clone(), fused: moved(&self.fused)?, pruned: moved(&self.pruned)? })
     }
 }

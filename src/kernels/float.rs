@@ -15,13 +15,10 @@ fn fold<T: Copy>(a: &[f32], b: &[f32], start: T, term: impl Fn(f32, f32) -> T, j
         }
     }
     // Without this barrier the compiler vectorises the loop above only as wide as the last steps below.
-    let mut lanes = std::hint::black_box(lanes);
-    for half in [8, 4, 2, 1] {
-        for lane in 0..half {
-            lanes[lane] = join(lanes[lane], lanes[lane + half]);
-        }
-    }
-    rest_a.iter().zip(rest_b).fold(lanes[0], |total, (&a, &b)| join(total, term(a, b)))
+    let lanes = std::hint::black_box(lanes);
+    let quarter = |at: usize| join(join(lanes[at], lanes[at + 8]), join(lanes[at + 4], lanes[at + 12]));
+    let total = join(join(quarter(0), quarter(2)), join(quarter(1), quarter(3)));
+    rest_a.iter().zip(rest_b).fold(total, |total, (&a, &b)| join(total, term(a, b)))
 }
 
 /// The sum of `term` over pairs of numbers.
@@ -77,7 +74,7 @@ pub fn add_rows(target: &mut [f32], source: &[f32], rows: impl Iterator<Item = (
             }
         )+};
     }
-    columns!(96, 64, 16, 1);
+    columns!(192, 64, 16, 1);
 }
 
 /// Adding this leaves a small number's nearest integer in the low bits of the sum.
@@ -141,6 +138,11 @@ vectorized! {
             let factor = new_length / length;
             target.iter_mut().zip(source).for_each(|(target, &source)| *target += (f64::from(source) * factor) as f32);
         }
+    }
+
+    /// Zero if either is.
+    pub fn cosine(a: &[f32], b: &[f32]) -> f64 {
+        f64::from(dot(a, b)) / (length(a) * length(b)).max(f64::MIN_POSITIVE)
     }
 
     /// The largest magnitude.

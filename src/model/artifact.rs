@@ -12,6 +12,15 @@ use foldhash::HashMap;
 use std::{collections::BTreeMap, sync::Arc};
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
+/// In a model with biases, the last number of every user's vector, which multiplies each item's bias.
+pub const BIAS_INPUT: f32 = 0.5;
+
+/// Gives a learned user vector, whose last number is zero, the form that a model with biases serves.
+pub fn serve_user(vector: &mut [f32]) {
+    float::normalize(vector);
+    vector[vector.len() - 1] = BIAS_INPUT;
+}
+
 #[derive(Debug, Default)]
 pub struct Users {
     pub ids: Ids,
@@ -34,6 +43,8 @@ pub struct Lessons {
 #[derive(Debug, Default)]
 pub struct Trained {
     pub record: Record,
+    /// Whether the last number of an item's vector is its bias, and no part of its direction.
+    pub biased: bool,
     pub users: Users,
     pub popularity: Popularity,
     /// With the search keys of the items that have both features and interactions.
@@ -110,6 +121,21 @@ impl Artifact {
     pub fn found(trained: Trained, catalog: Segment, metadata: BTreeMap<String, String>) -> Self {
         let token = token(&catalog.ids, xxh3_64(bytemuck::cast_slice(catalog.index.vectors().values())));
         Self::new(Arc::new(trained), vec![Arc::new(catalog)], Arc::new([token]), metadata)
+    }
+
+    /// The trained part of a model that no other shares yet.
+    pub fn trained_mut(&mut self) -> Result<&mut Trained> {
+        Arc::get_mut(&mut self.trained).ok_or_else(|| crate::error!(Internal, "a model under construction is shared"))
+    }
+
+    pub fn into_trained(mut self) -> Result<Trained> {
+        self.trained_mut().map(std::mem::take)
+    }
+
+    /// The numbers of a vector that give its direction.
+    #[inline]
+    pub fn direction<'a>(&self, vector: &'a [f32]) -> &'a [f32] {
+        &vector[..vector.len() - usize::from(self.trained.biased)]
     }
 
     pub fn width(&self) -> usize {

@@ -31,8 +31,28 @@ pub struct Recipe {
     pub encoder: Encoder,
     /// The towers' share in a new item's direction.
     pub blend: f32,
-    /// The evidence between a new item and each of its anchors.
-    pub link_weight: f32,
+    pub link_weights: LinkWeights,
+}
+
+/// The strength of a link to the neighbour of this rank, counting from zero.
+pub fn closeness(rank: usize) -> f32 {
+    (rank as f32 + 2.0).recip()
+}
+
+/// From one for an item with at most one user, towards zero.
+pub fn rarity(users: u32) -> f32 {
+    (users.max(1) as f32).sqrt().recip()
+}
+
+/// The evidence of a content link, as weights of: one, its source's rarity, and the product of both ends' rarities.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+pub struct LinkWeights(pub [f32; 3]);
+
+impl LinkWeights {
+    /// The evidence between a new item and its anchor of this rank, who has this many users.
+    pub fn between(self, rank: usize, users: u32) -> f32 {
+        crate::knob!("NEWLINK", 1.0) * closeness(rank) * (self.0[0] + (self.0[1] + self.0[2]) * rarity(users))
+    }
 }
 
 /// Turns features into tower outputs and search keys.
@@ -51,6 +71,10 @@ pub struct Projected {
 }
 
 impl Projected {
+    pub fn has_any(&self, row: u32) -> bool {
+        self.projections.iter().any(|projection| float::peak(projection.row(row as usize)) > 0.0)
+    }
+
     pub fn tower_inputs(&self) -> &[Matrix] {
         if self.raw.is_empty() { &self.projections } else { &self.raw }
     }
@@ -111,9 +135,7 @@ impl Content {
         projected: &Projected,
         rows: &[u32],
         anchors: &Index,
-        trained: &Matrix,
-        job: &Job,
-    ) -> Result<Placed> {
+        trained: &Matrix, biased: bool, job: &Job) -> Result<Placed> {
         let keys = self.keys(projected, rows)?;
         let wanted = |row: usize| if float::peak(keys.row(row)) > 0.0 { ANCHORS } else { 0 };
         let anchors = search::each(Isa::choose(job.settings.simd)?, anchors, &keys, wanted, |_, _| true, job)?;
@@ -127,10 +149,11 @@ impl Content {
                 trained.values(),
                 anchors.get(at).iter().map(|anchor| (anchor.row, weight(anchor) / total)),
             );
+            let vector = &mut vector[..trained.width() - usize::from(biased)];
             let length = float::normalize(vector);
             float::add_direction(&mut vector[..encoded.width()], blend / (1.0 - blend), encoded.row(at));
             float::normalize(vector);
-            float::scale(vector, length as f32);
+            float::scale(vector, length as f32 * crate::knob!("NEWLEN", 1.0));
         });
         Ok(Placed { vectors, anchors })
     }

@@ -23,6 +23,7 @@ const FORMAT: Format = Format { name: "model", magic: *b"TMLPMODL", version: 1 }
 #[derive(Serialize, Deserialize)]
 struct About {
     record: Record,
+    biased: bool,
     metadata: BTreeMap<String, String>,
     content: Option<Recipe>,
     segments: usize,
@@ -66,7 +67,7 @@ fn fits(holds: bool, what: &str) -> Result<()> {
 
 impl Artifact {
     pub fn save(&self, path: &Path, job: &Job) -> Result<()> {
-        let (mut writer, Trained { record, users, popularity, content, lessons }) = (Writer::default(), &*self.trained);
+        let (mut writer, Trained { record, biased, users, popularity, content, lessons }) = (Writer::default(), &*self.trained);
         writer.array("lineage", &self.lineage);
         for (at, segment) in self.segments.iter().enumerate() {
             writer.lists(&format!("segment{at}.ids"), segment.ids.names());
@@ -96,6 +97,7 @@ impl Artifact {
             |its: &Neighborhoods| NeighborhoodsAbout { name: its.name.clone(), weight: its.weight, size: its.size };
         let about = About {
             record: record.clone(),
+biased: *biased,
             metadata: self.metadata.clone(),
             content: content.as_ref().map(|(content, _)| content.recipe.clone()),
             segments: self.segments.len(),
@@ -123,9 +125,9 @@ impl Artifact {
             )?;
             let popularity = Popularity::new(reader.array("popularity")?)?;
             fits(popularity.counts.len() == catalog && !lineage.is_empty(), "items")?;
-            let content = about.content.map(|recipe| read_content(&reader, recipe, catalog, width)).transpose()?;
+            let content = about.content.map(|recipe| read_content(&reader, recipe, catalog, width - usize::from(about.biased))).transpose()?;
             let lessons = read_lessons(&reader, about.neighborhoods, catalog, count)?;
-            let trained = Trained { record: about.record, users, popularity, content, lessons };
+            let trained = Trained { record: about.record, biased: about.biased, users, popularity, content, lessons };
             Ok(Self::new(Arc::new(trained), segments, lineage.into(), about.metadata))
         };
         load().map_err(|error: crate::Error| error.in_file(path))

@@ -15,6 +15,8 @@ pub struct Record {
     pub epochs: Vec<EpochRecord>,
     /// The epoch whose weights were kept, counting from one.
     pub best_epoch: usize,
+    /// LayerGCN's mean cosine between each layer and the ego layer.
+    pub layer_cosines: Vec<f64>,
     pub modalities: Vec<ModalityRecord>,
     /// Features that were the same for every item. New items may have them, to no effect.
     pub unused_features: Vec<String>,

@@ -49,11 +49,11 @@ impl Answer<'_> {
         }
         for (hit, reason) in self.hits.iter().zip(reasons.iter_mut()).filter(|(_, reason)| reason.row == ABSENT) {
             for &item in self.history.iter().step_by(self.history.len().div_ceil(COMPARED).max(1)) {
-                let vector = artifact.vector(item);
+                let vector = artifact.direction(artifact.vector(item));
                 consider(
                     reason,
                     item,
-                    float::score(artifact.vector(hit.row), vector)
+                    float::score(vector, artifact.vector(hit.row))
                         / (float::length(vector) as f32).max(f32::MIN_POSITIVE),
                 );
             }

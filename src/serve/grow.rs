@@ -3,7 +3,7 @@
 use super::{Model, import::checked_vectors};
 use crate::{
     Features, Id, Ids, Matrix, Options, Result,
-    base::{job::Job, limits, lists::Lists, settings::Space},
+    base::{job::Job, limits, lists::Lists, settings::{Settings, Space}},
     data::catalog::{ItemFeatures, intern_rows},
     ensure, error,
     model::{
@@ -22,10 +22,18 @@ const CHUNK: usize = 16_384;
 /// Added segments are merged while they hold no more than this, so that many small additions keep queries fast.
 const MERGED: usize = 32_768;
 
+/// The items of some features in the order first listed, and the item of each of their rows.
+fn list_items(features: &[&Features]) -> Result<(Ids, Vec<Vec<u32>>)> {
+    ensure!(!features.is_empty(), InvalidArgument, "no features were given");
+    let mut ids = Ids::default();
+    let item_rows = features.iter().map(|its| intern_rows(&mut ids, its.ids(), its.values().rows())).collect::<Result<_>>()?;
+    Ok((ids, item_rows))
+}
+
 impl Model {
-    /// The width of the rows that [`Self::embed_items`] returns with these options.
-    pub fn embedding_width(&self, options: &Options) -> Result<usize> {
-        Ok(self.width_in(crate::base::settings::Settings::resolve(options)?.space))
+    /// The rows and width of what [`Self::embed_items`] returns for these arguments.
+    pub fn embedding_shape(&self, features: &[&Features], options: &Options) -> Result<(usize, usize)> {
+        Ok((list_items(features)?.0.len(), self.width_in(Settings::resolve(options)?.space)))
     }
 
     fn width_in(&self, space: Space) -> usize {
@@ -47,10 +55,7 @@ impl Model {
     }
 
     fn embed(&self, given: &[&Features], space: Space, job: &Job) -> Result<(Ids, Placed)> {
-        ensure!(!given.is_empty(), InvalidArgument, "no features were given");
-        let mut ids = Ids::default();
-        let item_rows: Vec<_> =
-            given.iter().map(|its| intern_rows(&mut ids, its.ids(), its.values().rows())).collect::<Result<_>>()?;
+        let (ids, item_rows) = list_items(given)?;
         let (content, count) = (self.artifact.trained.content.as_ref(), ids.len());
         let names: Vec<&str> =
             content.iter().flat_map(|(content, _)| &content.recipe.modalities).map(|(name, _)| name.as_str()).collect();
@@ -108,7 +113,7 @@ impl Model {
                 content.encode(&projected, &rows, job)?
             } else {
                 let placed =
-                    content.place(&projected, &rows, anchors, self.artifact.segments[0].index.vectors(), job)?;
+                    content.place(&projected, &rows, anchors, self.artifact.segments[0].index.vectors(), self.artifact.trained.biased, job)?;
                 placed.anchors.iter().try_for_each(|list| all.anchors.push(list))?;
                 placed.vectors
             };
@@ -143,14 +148,15 @@ impl Model {
         Job::run(options, |job| {
             let (ids, Placed { vectors, anchors }) = self.embed(features, Space::Served, job)?;
             let old = &self.artifact;
-            let weight = old.trained.content.as_ref().map_or(0.0, |(content, _)| content.recipe.link_weight);
+            let weights = old.trained.content.as_ref().map(|(content, _)| content.recipe.link_weights).unwrap_or_default();
             let mut entries = Vec::new();
             let (mut new_ids, mut links) = (Ids::default(), Lists::default());
             for (id, nearest) in ids.iter().zip(anchors.iter()) {
                 let row =
                     old.item_row(id).map_or_else(|| new_ids.intern(id).map(|at| old.item_count() as u32 + at), Ok)?;
-                let others = nearest.iter().filter(|anchor| anchor.row != row && weight > 0.0);
-                links.push(&others.map(|anchor| Hit { row: anchor.row, score: weight }).collect::<Vec<_>>())?;
+                let link = |(rank, anchor): (usize, &Hit)| Hit { score: weights.between(rank, old.trained.popularity.counts[anchor.row as usize]), ..*anchor };
+                let others = nearest.iter().filter(|anchor| anchor.row != row).enumerate().map(link);
+                links.push(&others.filter(|link| link.score > 0.0).collect::<Vec<_>>())?;
                 entries.push(row);
             }
             ensure!(

@@ -1,7 +1,7 @@
 //! From whom a query is for, to a vector and a history.
 
 use super::{Model, Query, answer::Outcome, scratch::Slate};
-use crate::{Result, base::limits, ensure, error, kernels::float};
+use crate::{Result, base::limits, ensure, error, kernels::float, model::artifact::BIAS_INPUT};
 
 impl Model {
     /// Sets the slate's vector and history, or marks it for the popularity fallback.
@@ -63,15 +63,20 @@ impl Model {
             return Ok(());
         }
         vector.resize(self.width(), 0.0);
-        history.iter().take(8).for_each(|&item| float::prefetch(self.artifact.vector(item)));
-        history.iter().for_each(|&item| float::add_direction(vector, 1.0, self.artifact.vector(item)));
-        float::normalize(vector);
+        let artifact = &self.artifact;
+        if artifact.trained.biased && query.like.is_none() {
+            vector[self.width() - 1] = BIAS_INPUT;
+        }
+        let direction = &mut vector[..self.width() - usize::from(artifact.trained.biased)];
+        history.iter().take(8).for_each(|&item| float::prefetch(artifact.vector(item)));
+        history.iter().for_each(|&item| float::add_direction(direction, 1.0, artifact.direction(artifact.vector(item))));
+        float::normalize(direction);
         if user.is_some() {
             // New items move the stored vector by their share of the whole history, and leave its length alone.
-            let share = history.len() as f64 / (history.len() + stored.len().max(1)) as f64;
-            float::add_direction(vector, (1.0 - share) / share, own);
-            float::normalize(vector);
-            float::scale(vector, Some(float::length(own)).filter(|&length| length > 0.0).unwrap_or(1.0) as f32);
+            let (own, share) = (artifact.direction(own), history.len() as f64 / (history.len() + stored.len().max(1)) as f64);
+            float::add_direction(direction, (1.0 - share) / share, own);
+            float::normalize(direction);
+            float::scale(direction, Some(float::length(own)).filter(|&length| length > 0.0).unwrap_or(1.0) as f32);
             history.extend_from_slice(stored);
             history.sort_unstable();
         }

@@ -37,6 +37,20 @@ pub struct Rates {
     pub average_step: f32,
 }
 
+impl Rates {
+    /// For the given step, counting from one.
+    pub fn new(step: usize, rate: f32, decay: f32, averaging: f32) -> Self {
+        let step = step as f32;
+        Self {
+            shrink: 1.0 - rate * decay,
+            step_size: rate / (1.0 - BETAS[0].powf(step)),
+            variance_scale: (1.0 - BETAS[1].powf(step)).sqrt().recip(),
+            // Early on, the average forgets faster, so that the random start doesn't linger in it.
+            average_step: 1.0 - averaging.min(step / (step + 9.0)),
+        }
+    }
+}
+
 pub const BETAS: [f32; 2] = [0.9, 0.999];
 pub const ADAM_EPSILON: f32 = 1e-8;
 /// Lengths are at least this when they divide, as in PyTorch's `normalize`.
@@ -90,7 +104,12 @@ pub trait Backend {
         of_ego: &mut Self::Array,
     ) -> Result<()>;
 
-    /// The mean of softplus(log Σ exp(u·negative) − u·positive), with u at length one over the temperature.
+    /// Scales the items' rows to length one, as the two losses of the default preset take them.
+    fn unit_items(&mut self, vectors: &mut Self::Array) -> Result<()>;
+    /// The backward pass of the last [`Self::unit_items`], in place.
+    fn unit_items_backward(&mut self, vectors: &Self::Array, gradient: &mut Self::Array) -> Result<()>;
+
+    /// The mean of softplus(log Σ exp(s(negative)) − s(positive)), where s = (cosine + the item's bias) / temperature.
     fn softmax_loss(&mut self, step: usize, vectors: &Self::Array, gradient: &mut Self::Array) -> Result<()>;
     /// `weight` × the sum of softplus(`scale` × u·(negative − positive)).
     fn pairwise_loss(
@@ -101,8 +120,8 @@ pub trait Backend {
         vectors: &Self::Array,
         gradient: &mut Self::Array,
     ) -> Result<()>;
-    /// `alpha` × (log of the mean of exp(cosine / tau) over all pairs of items, to second order, minus each item's
-    /// log(1 + ½ Σ weight × exp(cosine / tau)) over its neighbours), items counting by their shares.
+    /// `alpha` × (log of the mean of exp(cosine / tau) over all pairs of items, to second order, minus the items'
+    /// mean of log(1 + ½ Σ weight × exp(cosine / tau)) over their neighbours).
     fn catalog_alignment_loss(&mut self, vectors: &Self::Array, gradient: &mut Self::Array) -> Result<()>;
     /// `alpha` × the paper's neighbourhood alignment over the batch's items.
     fn batch_alignment_loss(&mut self, step: usize, vectors: &Self::Array, gradient: &mut Self::Array) -> Result<()>;
@@ -125,6 +144,6 @@ pub trait Backend {
         corner: (usize, usize),
         rates: Rates,
     ) -> Result<()>;
-    /// Each of the users' best `count` unseen items by the dot product.
+    /// Each of the users' best `count` unseen items by the dot product, or by cosine plus bias where there are biases.
     fn rank(&mut self, vectors: &Self::Array, users: &[u32], count: usize, job: &Job) -> Result<Lists<u32>>;
 }

@@ -1,7 +1,7 @@
 //! The epoch loop: validating, keeping the best weights, and stopping.
 
 use super::{
-    backend::{Backend, Weights},
+    backend::{Backend, TOWERS, Weights},
     checkpoint::Checkpoint,
     network::{self, Network, State},
     problem::{Problem, Regime},
@@ -28,6 +28,8 @@ pub struct Schedule<'a> {
     pub epochs: usize,
     pub validation: Option<Validation<'a>>,
     pub checkpoint: Option<&'a Checkpoint>,
+    /// Ends the run early, after an epoch, by returning true.
+    pub interrupt: &'a (dyn Fn(&History) -> bool + Sync),
     /// Whether the epochs are reported as such, instead of as a phase after them.
     pub announced: bool,
 }
@@ -44,6 +46,7 @@ pub struct Learned {
     /// The users' vectors, then the items'.
     pub vectors: Matrix,
     pub history: History,
+    pub layer_cosines: Vec<f64>,
 }
 
 fn validate<B: Backend>(
@@ -68,7 +71,7 @@ pub fn fit<B: Backend>(
     job: &Job,
 ) -> Result<Learned> {
     let mut best = network::each(start.each_ref(), |matrix| backend.zeros(matrix.rows(), matrix.width()))?;
-    let mut network = Network::new(backend, problem, start[2].width())?;
+    let mut network = Network::new(backend, problem, start[TOWERS].width())?;
     let (mut state, mut history) = (State::new(&network.backend, start)?, History::default());
     if let Some(checkpoint) = schedule.checkpoint {
         checkpoint.restore(&network.backend, &mut state, &mut best, &mut history, job)?;
@@ -94,6 +97,9 @@ pub fn fit<B: Backend>(
         } else {
             job.phase("refitting", epoch, schedule.epochs)?;
         }
+        if (schedule.interrupt)(&history) {
+            break;
+        }
     }
     if history.epochs.is_empty() {
         best = state.averages;
@@ -101,14 +107,16 @@ pub fn fit<B: Backend>(
         drop(state);
     }
     network.infer(&best)?;
+    let layer_cosines = network.layer_cosines()?;
     let vectors = network.backend.download(network.vectors)?;
     let bounded = vectors.iter().all(|vector| crate::kernels::float::length(vector) < 1e9);
     ensure!(bounded, Diverged, "{}", diverged(history.best_epoch));
-    Ok(Learned { weights: network::each(best, |array| network.backend.download(array))?, vectors, history })
+    Ok(Learned { weights: network::each(best, |array| network.backend.download(array))?, vectors, history, layer_cosines })
 }
 
 impl History {
-    fn best_recall(&self, epochs: usize) -> Option<f64> {
+    /// The best of the first `epochs`.
+    pub fn best_recall(&self, epochs: usize) -> Option<f64> {
         self.epochs[..epochs].iter().filter_map(|epoch| epoch.valid_recall).reduce(f64::max)
     }
 

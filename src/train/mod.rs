@@ -13,10 +13,13 @@ mod plan;
 mod problem;
 mod session;
 mod start;
+#[cfg(test)]
+mod tests;
 mod torch;
+pub mod tune;
 
 use crate::{Dataset, ItemGraph, Model, Result, base::job::Job, graph::neighbors};
-pub use session::Session;
+use session::Session;
 
 /// The neighbour search for the chosen device.
 pub fn neighbor_finder(job: &Job) -> Result<Box<neighbors::Finder>> {
@@ -29,5 +32,5 @@ pub fn neighbor_finder(job: &Job) -> Result<Box<neighbors::Finder>> {
 }
 
 pub fn run(dataset: &Dataset, graph: Option<&ItemGraph>, job: &Job) -> Result<Model> {
-    Session::new(dataset, graph, job)?.train(job)
+    Session::new(dataset, graph, &mut Default::default(), job)?.train(job)
 }

@@ -1,7 +1,7 @@
 //! Every model, as one composition: item encoder × aggregator × loss, with its gradient and its update.
 
 use super::{
-    backend::{BETAS, Backend, ITEMS, Rates, Slot, TOWERS, USERS, Weights},
+    backend::{Backend, ITEMS, Rates, Slot, TOWERS, USERS, Weights},
     plan::{Edges, Plan},
     problem::{Problem, Regime},
 };
@@ -11,6 +11,7 @@ use crate::{
         job::Job,
         settings::{Aggregator, Architecture},
     },
+    kernels::float,
 };
 
 pub fn each<A, B>([users, items, towers]: [A; 3], mut convert: impl FnMut(A) -> Result<B>) -> Result<Weights<B>> {
@@ -93,9 +94,17 @@ impl<'a, B: Backend> Network<'a, B> {
     }
 
     pub fn forward(&mut self, weights: &Weights<B::Array>, noise: Option<u32>) -> Result<()> {
+        self.backend.encode(weights, noise, &mut self.encoded)?;
+        self.aggregate()?;
+        if self.problem.regime == Regime::Softmax {
+            self.backend.unit_items(&mut self.vectors)?;
+        }
+        Ok(())
+    }
+
+    fn aggregate(&mut self) -> Result<()> {
         let refines = self.refines();
         let Self { backend, problem, encoded, vectors, spare, layers, .. } = self;
-        backend.encode(weights, noise, encoded)?;
         if !refines {
             return Self::sum_of_hops(backend, problem.settings.layers, encoded, vectors, spare);
         }
@@ -144,9 +153,12 @@ impl<'a, B: Backend> Network<'a, B> {
             Regime::Pairwise => backend.pairwise_loss(step, scale, weight, vectors, gradient)?,
         }
         match self.problem.regime {
-            _ if settings.alpha == 0.0 => {}
+            _ if self.problem.alpha == 0.0 => {}
             Regime::Softmax => backend.catalog_alignment_loss(vectors, gradient)?,
             Regime::Pairwise => backend.batch_alignment_loss(step, vectors, gradient)?,
+        }
+        if self.problem.regime == Regime::Softmax {
+            backend.unit_items_backward(vectors, gradient)?;
         }
         self.aggregate_backward()?;
         self.backend.encode_backward(weights, &self.encoded, &mut self.gradient, &mut self.of_towers)?;
@@ -158,7 +170,7 @@ impl<'a, B: Backend> Network<'a, B> {
 
     fn update(&mut self, state: &mut State<B::Array>) -> Result<()> {
         state.steps += 1;
-        let (problem, settings, steps) = (self.problem, self.problem.settings, state.steps as f32);
+        let (problem, settings) = (self.problem, self.problem.settings);
         let tower_rate = if problem.regime == Regime::Softmax { settings.lr / 2.0 } else { settings.lr };
         let parts = [
             (USERS, &self.gradient, (0, 0), settings.lr),
@@ -166,12 +178,7 @@ impl<'a, B: Backend> Network<'a, B> {
             (TOWERS, &self.of_towers, (0, 0), tower_rate),
         ];
         parts.into_iter().try_for_each(|(part, gradient, corner, rate)| {
-            let rates = Rates {
-                shrink: 1.0 - rate * settings.decay,
-                step_size: rate / (1.0 - BETAS[0].powf(steps)),
-                variance_scale: (1.0 - BETAS[1].powf(steps)).sqrt().recip(),
-                average_step: 1.0 - settings.averaging.min(steps / (steps + 9.0)),
-            };
+            let rates = Rates::new(state.steps, rate, settings.decay, settings.averaging);
             let State { values, momenta, variances, averages, .. } = state;
             let slot = Slot {
                 value: &mut values[part],
@@ -201,6 +208,15 @@ impl<'a, B: Backend> Network<'a, B> {
             self.update(state)?;
         }
         Ok(self.backend.take_loss()? / steps.len() as f64)
+    }
+
+    /// For LayerGCN, each layer's mean cosine with the ego layer in the last forward pass.
+    pub fn layer_cosines(&self) -> Result<Vec<f64>> {
+        let of_layer = |layer: &B::Array| {
+            let (layer, ego) = (self.backend.on_host(layer)?, self.backend.on_host(&self.encoded)?);
+            Ok(layer.iter().zip(ego.iter()).map(|(a, b)| float::cosine(a, b)).sum::<f64>() / ego.rows() as f64)
+        };
+        self.layers.iter().skip(1).map(of_layer).collect()
     }
 
     /// Leaves in `vectors` what these weights give on the whole graph.

@@ -122,7 +122,7 @@ fn pairwise_steps(problem: &Problem, random: &mut Random) -> Result<Vec<Step>> {
             step.users.push(user);
             step.positives.push(&[item])?;
         }
-        if problem.settings.alpha > 0.0 {
+        if problem.alpha > 0.0 {
             step.batch = batch_items(problem, step.positives.values().iter().chain(&step.negatives), &mut places)?;
         }
         Ok(step)

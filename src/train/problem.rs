@@ -17,8 +17,11 @@ use crate::{
 };
 
 /// In the default preset, each item's closest items by co-occurrence join its neighbours with this weight.
-const CO_OCCURRENCE_WEIGHT: f64 = 0.03;
-const CO_OCCURRENCE_NEIGHBORS: usize = 5;
+const CO_OCCURRENCE_WEIGHT: f64 = 0.075;
+const CO_OCCURRENCE_NEIGHBORS: usize = 10;
+/// `alpha=auto` is this over the interactions per item, up to a limit.
+const ALPHA_TIMES_DENSITY: f32 = 65.0;
+const LARGEST_ALPHA: f32 = 6.0;
 /// An item keeps at most this many neighbours of several hops.
 const FARTHER_NEIGHBORS: usize = 100;
 
@@ -59,8 +62,20 @@ pub struct Problem<'a> {
     pub twins: Vec<u32>,
     /// The alignment loss's weighted neighbours of each item.
     pub neighbors: Lists<Hit>,
-    /// Each item's share of the alignment loss over all items.
-    pub shares: Vec<f32>,
+    /// The weight of the alignment loss.
+    pub alpha: f32,
+    /// What is added to each item's cosine, so that the vectors needn't learn popularity. Only for a softmax.
+    pub biases: Vec<f32>,
+}
+
+/// Whether the last number of a served vector is a bias.
+pub fn has_biases(settings: &Settings) -> bool {
+    settings.evidence || Regime::of(settings) == Regime::Softmax
+}
+
+/// An item's bias, in the units of a cosine.
+pub fn bias(users: usize, settings: &Settings) -> f32 {
+    settings.popularity * settings.temperature * (users as f32).ln_1p()
 }
 
 /// The width of the items' own embeddings.
@@ -80,13 +95,14 @@ impl<'a> Problem<'a> {
         let outward = histories.pairs().map(|(user, item)| (user, users as u32 + item));
         let adjacency = Lists::group(users + items, outward.clone().chain(outward.map(|(user, item)| (item, user))))?;
         let twins = Lists::group(items, histories.values().iter().copied().zip(0u32..))?;
-        let shares =
-            memory::collect(twins.iter().map(|edges| (edges.len() as f32 / count as f32 + 1.0 / items as f32) / 2.0))?;
         let regime = Regime::of(settings);
+        // Alignment is a prior on each item, so it gives way as the items' own interactions grow.
+        let alpha = settings.alpha.0.unwrap_or((ALPHA_TIMES_DENSITY * items as f32 / count as f32).min(LARGEST_ALPHA));
+        let biases = twins.iter().filter(|_| regime == Regime::Softmax).map(|edges| bias(edges.len(), settings)).collect();
         let neighbors = match regime {
-            _ if settings.alpha == 0.0 => Lists::default(),
+            _ if alpha == 0.0 => Lists::default(),
             Regime::Softmax => {
-                let close = CoOccurrence::new(histories, items)?.nearest(CO_OCCURRENCE_NEIGHBORS, 2, job)?;
+                let close = CoOccurrence::new(histories, items)?.nearest(CO_OCCURRENCE_NEIGHBORS, job)?;
                 let close = sparse::from_links(&close)?.map(|_| CO_OCCURRENCE_WEIGHT);
                 sparse::to_links(&(&within_hops(pruned, settings.hops)? + &close))?
             }
@@ -112,9 +128,7 @@ impl<'a> Problem<'a> {
             histories,
             adjacency,
             twins,
-            neighbors,
-            shares,
-        })
+            neighbors, alpha, biases })
     }
 
     pub fn nodes(&self) -> usize {

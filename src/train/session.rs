@@ -1,12 +1,11 @@
 //! One training run from start to finish, and the preparation that several runs on a dataset can share.
 
 use super::{
-    assemble::Parts,
-    backend::Weights,
+    assemble::Frame,
+    backend::{TOWERS, Weights},
     budget,
     checkpoint::Checkpoint,
-    evidence,
-    fit::{self, Learned, Schedule, Validation},
+    fit::{self, History, Learned, Schedule, Validation},
     fused::Fused,
     modalities,
     problem::{Problem, Regime},
@@ -20,27 +19,38 @@ use crate::{
         catalog::Catalog,
         split::{FEWEST_TO_VALIDATE, Splits},
     },
-    graph::neighbors,
+    ensure,
+    graph::{Neighborhoods, neighbors},
     kernels::linalg,
     model::{
         artifact::Artifact,
         content::{Content, Projected},
-        record::Record,
+        projection::Projection,
+        record::{Figures, ModalityRecord, Record},
     },
 };
-use std::{collections::BTreeMap, path::Path};
+use std::{borrow::Cow, collections::BTreeMap, path::Path};
 use xxhash_rust::xxh3::Xxh3;
 
 /// Validation ranks for at most this many users.
 const VALIDATED_USERS: usize = 20_000;
+
+/// What one session computed, and the next on the same dataset needn't.
+#[derive(Default)]
+pub struct Reuse {
+    /// By the size of a neighbourhood.
+    neighborhoods: BTreeMap<usize, Vec<Neighborhoods>>,
+    /// By the number of components.
+    projections: BTreeMap<usize, Vec<Projection>>,
+}
 
 pub struct Session<'a> {
     dataset: &'a Dataset,
     /// With the items known only from interactions.
     catalog: Catalog<'a>,
     splits: Splits,
-    /// Over the items that have content.
-    graph: std::borrow::Cow<'a, ItemGraph>,
+    graph: ItemGraph,
+    modalities: Vec<ModalityRecord>,
     earlier: Option<Artifact>,
     content: Content,
     projected: Projected,
@@ -54,7 +64,7 @@ fn shaping_options(settings: &Settings) -> BTreeMap<String, String> {
 }
 
 impl<'a> Session<'a> {
-    pub fn new(dataset: &'a Dataset, given: Option<&'a ItemGraph>, job: &Job) -> Result<Self> {
+    pub fn new(dataset: &'a Dataset, given: Option<&'a ItemGraph>, reuse: &mut Reuse, job: &Job) -> Result<Self> {
         let (settings, device) = (&job.settings, device::choose(&job.settings)?);
         let mut catalog = Catalog::new(dataset, job)?;
         let described = catalog.items.clone();
@@ -81,16 +91,21 @@ impl<'a> Session<'a> {
         let earlier = (!settings.warm_start.is_empty())
             .then(|| Artifact::load(Path::new(&settings.warm_start), job))
             .transpose()?;
-        let content = start::content(&catalog, earlier.as_ref(), job)?;
+        let mut content = start::content(&catalog, earlier.as_ref(), reuse.projections.entry(settings.components).or_default(), job)?;
         let graph = match given {
-            Some(given) => std::borrow::Cow::Borrowed(given),
+            Some(given) => Cow::Borrowed(given),
             None => {
-                let known = earlier.as_ref().map(|its| (&its.segments[0].ids, &its.trained.lessons.neighborhoods[..]));
-                let found =
-                    neighbors::of_catalog(&catalog.modalities, &described, known, &*super::neighbor_finder(job)?, job)?;
-                std::borrow::Cow::Owned(ItemGraph::new(described, found, job)?)
+                let cached = reuse.neighborhoods.entry(settings.neighbors).or_default();
+                let known = earlier.as_ref().map_or((&described, &cached[..]), |its| (&its.segments[0].ids, &its.trained.lessons.neighborhoods));
+                *cached = neighbors::of_catalog(&catalog.modalities, &described, Some(known), &*super::neighbor_finder(job)?, job)?;
+                Cow::Owned(ItemGraph::new(described, cached.clone(), job)?)
             }
         };
+        let (graph, modalities) = modalities::weigh(&graph, &catalog.items, &splits.train, job)?;
+        for (name, share) in &mut content.recipe.modalities {
+            // Even a useless modality must find anchors for a new item that has no other.
+            *share = modalities.iter().find(|its| its.name == *name).map_or(*share, |its| its.weight as f32).max(0.01);
+        }
         let features: Vec<_> = start::features(&catalog).map(|(_, _, features)| Some(features)).collect();
         let projected = content.project(&features, 0..items, job)?;
 
@@ -104,7 +119,7 @@ impl<'a> Session<'a> {
             job.note("there is too little to validate on, so training runs for a fixed number of epochs".into())?;
             valid_users.clear();
         }
-        Ok(Self { dataset, catalog, splits, graph, earlier, content, projected, valid_users })
+        Ok(Self { dataset, catalog, splits, graph, modalities, earlier, content, projected, valid_users })
     }
 
     fn validation(&self) -> Option<Validation<'_>> {
@@ -114,7 +129,7 @@ impl<'a> Session<'a> {
     fn epochs(&self, settings: &Settings) -> usize {
         let fresh = match (Regime::of(settings), self.validation().is_some()) {
             (Regime::Softmax, true) => 200,
-            (Regime::Softmax, false) => 20,
+            (Regime::Softmax, false) => 12,
             (Regime::Pairwise, true) => 1000,
             (Regime::Pairwise, false) => 100,
         };
@@ -125,17 +140,14 @@ impl<'a> Session<'a> {
     fn learn(
         &self,
         histories: &Lists<u32>,
-        graph: &ItemGraph,
-        content: &Content,
         start: Weights<Matrix>,
         schedule: &Schedule,
         job: &Job,
     ) -> Result<Learned> {
-        let encoder = &content.recipe.encoder;
+        let encoder = &self.content.recipe.encoder;
         let problem = Problem::new(
             histories,
-            &graph.pruned,
-            encoder,
+            &self.graph.pruned, encoder,
             &self.projected.tower_inputs()[..encoder.towers.len()],
             job,
         )?;
@@ -164,47 +176,67 @@ impl<'a> Session<'a> {
         })
     }
 
-    pub fn train(self, job: &Job) -> Result<Model> {
-        let (settings, splits, content) = (&job.settings, &self.splits, self.content.clone());
-        let graph = self.graph.onto(&self.catalog.items, job)?;
-        let start = start::weights(&splits.users, &self.catalog.items, &content, self.earlier.as_ref(), job)?;
-        let checkpoint = self.checkpoint(&graph, &start, settings);
-        let schedule = Schedule {
-            first_epoch: 0,
-            epochs: self.epochs(settings),
-            validation: self.validation(),
-            checkpoint: checkpoint.as_ref(),
-            announced: true,
-        };
-        let learned = self.learn(&splits.train, &graph, &content, start, &schedule, job)?;
-        let used = |name: &str| content.recipe.modalities.iter().any(|(known, _)| known == name);
+    fn frame(&self) -> Frame<'_> {
+        Frame { users: &self.splits.users, items: &self.catalog.items, graph: &self.graph, content: &self.content, projected: &self.projected }
+    }
+
+    fn start(&self, job: &Job) -> Result<Weights<Matrix>> {
+        start::weights(&self.splits.users, &self.catalog.items, &self.content, self.earlier.as_ref(), job)
+    }
+
+    fn schedule(&self, settings: &Settings) -> Schedule<'_> {
+        Schedule { first_epoch: 0, epochs: self.epochs(settings), validation: self.validation(), checkpoint: None, interrupt: &|_| false, announced: true }
+    }
+
+    /// The model that has seen nothing held out.
+    fn first_model(&self, vectors: Matrix, towers: &Matrix, job: &Job) -> Result<Model> {
+        let known = self.earlier.as_ref().map(|earlier| earlier.trained.record.evidence.clone()).unwrap_or_default();
+        self.frame().assemble(&self.splits.train, vectors, towers, &known, self.validation(), job)
+    }
+
+    /// Trains until `interrupt` says so, and gives the validation figures unless the run is `hopeless`.
+    pub fn trial(&self, interrupt: &(dyn Fn(&History) -> bool + Sync), hopeless: &dyn Fn(&History) -> bool, job: &Job) -> Result<(History, Option<Figures>)> {
+        ensure!(self.validation().is_some(), BadInput, "there are too few validation interactions to tune on");
+        let schedule = Schedule { interrupt, ..self.schedule(&job.settings) };
+        let Learned { weights, vectors, history, .. } = self.learn(&self.splits.train, self.start(job)?, &schedule, job)?;
+        let figures = || self.first_model(vectors, &weights[TOWERS], job)?.figures(&self.splits.valid, &self.valid_users, job);
+        (!hopeless(&history)).then(figures).transpose().map(|figures| (history, figures))
+    }
+
+    pub fn train(&self, job: &Job) -> Result<Model> {
+        let (settings, Splits { train, valid, test, whole, .. }, content) = (&job.settings, &self.splits, &self.content);
+        let (start, frame) = (self.start(job)?, self.frame());
+        let checkpoint = self.checkpoint(&self.graph, &start, settings);
+        let schedule = Schedule { checkpoint: checkpoint.as_ref(), ..self.schedule(settings) };
+        let Learned { mut weights, vectors, history, layer_cosines } = self.learn(train, start, &schedule, job)?;
+        let mut model = self.first_model(vectors, &weights[TOWERS], job)?;
+        let (test_users, used) = (test.users(), |name: &str| content.recipe.modalities.iter().any(|(known, _)| known == name));
         let mut record = Record {
             options: shaping_options(settings),
-            epochs: learned.history.epochs.clone(),
-            best_epoch: learned.history.best_epoch,
-            modalities: modalities::assess(&graph.modalities, &splits.train, self.catalog.items.len())?,
-            unused_features: self
-                .dataset
-                .features()
-                .iter()
-                .map(|its| its.name().to_owned())
-                .filter(|name| !used(name))
-                .collect(),
-            ..Record::default()
+            epochs: history.epochs,
+            best_epoch: history.best_epoch,
+layer_cosines,
+            modalities: self.modalities.clone(),
+            unused_features: self.dataset.features().iter().map(|its| its.name().to_owned()).filter(|name| !used(name)).collect(),
+            valid: model.figures(valid, &self.valid_users, job)?,
+            valid_popularity: model.popularity_figures(valid, &self.valid_users)?,
+            test: model.figures(test, &test_users, job)?,
+            test_popularity: model.popularity_figures(test, &test_users)?,
+            ..model.record().clone()
         };
-        record.evidence = if settings.evidence { evidence::usual() } else { Default::default() };
-        let parts =
-            Parts { users: &splits.users, items: &self.catalog.items, graph: &graph, projected: &self.projected };
-        let mut model = parts.assemble(&splits.train, &content, learned, record, job)?;
-        let test_users = splits.test.users();
-        let figures = [
-            model.figures(&splits.valid, &self.valid_users, job)?,
-            model.popularity_figures(&splits.valid, &self.valid_users)?,
-            model.figures(&splits.test, &test_users, job)?,
-            model.popularity_figures(&splits.test, &test_users)?,
-        ];
-        let r = &mut std::sync::Arc::get_mut(&mut model.artifact.trained).unwrap().record;
-        [r.valid, r.valid_popularity, r.test, r.test_popularity] = figures;
+        if let Some(whole) = whole {
+            drop(model);
+            let schedule = Schedule { first_epoch: record.epochs.len(), epochs: settings.refit, validation: None, announced: false, ..self.schedule(settings) };
+            let refitted = self.learn(whole, weights, &schedule, job)?;
+            model = frame.assemble(whole, refitted.vectors, &refitted.weights[TOWERS], &record.evidence, None, job)?;
+            (weights, record.interactions) = (refitted.weights, whole.values().len());
+        }
+        let trained = model.artifact.trained_mut()?;
+        (trained.record, trained.lessons) = (record, frame.lessons(weights)?);
+        if !settings.store_users {
+            (trained.users, trained.lessons.user_table) = Default::default();
+        }
+        checkpoint.as_ref().map_or(Ok(()), Checkpoint::remove)?;
         Ok(model)
     }
 }

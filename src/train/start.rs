@@ -41,14 +41,15 @@ pub fn encoder(catalog: &Catalog, settings: &Settings) -> (Encoder, Vec<f32>) {
     Encoder::new(&inputs, settings, &mut random::stream(settings.seed, "towers", 0))
 }
 
-pub fn content(catalog: &Catalog, earlier: Option<&Artifact>, job: &Job) -> Result<Content> {
+/// `fitted` holds the projections from an earlier call with these components, or is empty.
+pub fn content(catalog: &Catalog, earlier: Option<&Artifact>, fitted: &mut Vec<Projection>, job: &Job) -> Result<Content> {
     let (settings, (encoder, mut parameters)) = (&job.settings, encoder(catalog, &job.settings));
     let recipe = Recipe {
         modalities: features(catalog).map(|(name, weight, _)| (name.to_owned(), weight as f32)).collect(),
         raw_input: settings.components == 0,
         encoder,
         blend: 0.0,
-        link_weight: 0.0,
+        link_weights: Default::default(),
     };
     let projections = if let Some(earlier) = earlier {
         let known = earlier.trained.content.as_ref().map(|(content, _)| content);
@@ -73,7 +74,10 @@ pub fn content(catalog: &Catalog, earlier: Option<&Artifact>, job: &Job) -> Resu
         known.inspect(|its| parameters.clone_from(&its.parameters)).map_or(Vec::new(), |its| its.projections.clone())
     } else {
         let components = if recipe.raw_input { KEY_COMPONENTS } else { settings.components };
-        features(catalog).map(|(_, _, features)| Projection::fit(features, components, job)).collect::<Result<_>>()?
+        if fitted.is_empty() {
+            *fitted = features(catalog).map(|(_, _, features)| Projection::fit(features, components, job)).collect::<Result<_>>()?;
+        }
+        fitted.clone()
     };
     Ok(Content { recipe, projections, parameters })
 }
@@ -133,6 +137,10 @@ pub fn weights(
             users.len(),
             items.len()
         ))?;
+    }
+    if problem::has_biases(settings) {
+        // A column that is zero in every row gets no gradient and stays zero, which leaves it free for the bias.
+        user_table.iter_mut().chain(item_table.iter_mut()).for_each(|row| row[row.len() - 1] = 0.0);
     }
     let mut towers = Matrix::zeros(1, content.parameters.len())?;
     towers.values_mut().copy_from_slice(&content.parameters);

@@ -1,1 +1,43 @@
+//! The C ABI of tmlp: pointer checks and a panic guard around the `tmlp` crate, and no logic.
+//!
+//! Every exported function has the same safety contract, which the header's preamble states: each pointer is NULL or
+//! valid for what its type and count say, and a handle is not freed or changed while another call uses it.
+#![allow(non_camel_case_types)]
 
+mod ffi;
+
+pub mod error;
+
+pub mod ids;
+
+pub mod options;
+
+pub mod features;
+
+pub mod dataset;
+
+pub mod graph;
+
+pub mod model;
+
+pub mod grow;
+
+pub mod filter;
+
+pub mod query;
+
+pub mod eval;
+
+use std::ffi::c_char;
+
+/// The library's version, such as "0.1.0".
+#[unsafe(no_mangle)]
+pub extern "C" fn tmlp_version() -> *const c_char {
+    concat!(env!("CARGO_PKG_VERSION"), "\0").as_ptr().cast()
+}
+
+/// 1 in libtmlp, and 0 in libtmlp_serve.
+#[unsafe(no_mangle)]
+pub extern "C" fn tmlp_can_train() -> i32 {
+    cfg!(feature = "train").into()
+}

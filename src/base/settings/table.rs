@@ -16,7 +16,7 @@ choice!(Backend { Auto = "auto", Torch = "torch" });
 choice!(Simd { Auto = "auto", Avx512 = "avx512", Avx2 = "avx2", Portable = "portable" });
 
 pub(super) const WEIGHT_HELP: &str =
-    "The share of modality NAME in the item graph. The weights are scaled to sum to one.";
+    "The share of modality NAME in the item graph. The weights are scaled to sum to one. If none is set, training weighs each modality by how often its neighbours share users.";
 
 settings! {
     "Running" {
@@ -81,7 +81,7 @@ settings! {
         /// Linear layers in a tower.
         depth: usize = "2", 2.0..=4.0;
         /// The width of a tower's hidden layers.
-        hidden: usize = "256", 4.0..=4096.0;
+        hidden: usize = "64", 4.0..=4096.0;
         /// The towers' activation function.
         activation: Activation = "tanh";
         /// The dropout rate after a tower's hidden layers.
@@ -99,17 +99,17 @@ settings! {
         /// The most epochs to run. `auto` leaves it to validation or, without enough to validate on, takes a fixed number.
         epochs: Auto<usize> = "auto", 1.0..=100_000.0;
         /// Training stops after this many epochs without a better validation Recall@20.
-        patience: usize = "8", 1.0..=100_000.0;
+        patience: usize = "4", 1.0..=100_000.0;
         /// In the default preset, a gain over those epochs counts only if it is more than this share.
         tolerance: f64 = "0.002", 0.0..=1.0;
         /// The learning rate.
-        lr: f32 = "0.01", 1e-9..=1e9;
+        lr: f32 = "0.03", 1e-9..=1e9;
         /// AdamW's weight decay.
-        decay: f32 = "0.01", 0.0..=10.0;
+        decay: f32 = "0.1", 0.0..=10.0;
         /// The weight of the L2 penalty on a batch's embedding rows.
         l2: f32 = "0", 0.0..=10.0;
-        /// The weight of the neighbourhood alignment loss.
-        alpha: f32 = "5", 0.0..=1000.0;
+        /// The weight of the neighbourhood alignment loss. `auto` is 65 over the interactions per item, and at most 6.
+        alpha: Auto<f32> = "auto", 0.0..=1000.0;
         /// The temperature of the alignment loss.
         tau: f32 = "1", 0.05..=100.0;
         /// Items this many hops apart in the pruned graph count as neighbours in the alignment loss.
@@ -117,19 +117,23 @@ settings! {
         /// Steps in an epoch of the default preset.
         steps: usize = "16", 2.0..=4096.0;
         /// Negatives shared by each step's softmax, in the default preset.
-        negatives: usize = "1024", 1.0..=65_536.0;
+        negatives: usize = "512", 1.0..=65_536.0;
         /// The temperature of that softmax.
-        temperature: f32 = "0.4", 0.01..=100.0;
+        temperature: f32 = "0.2", 0.01..=100.0;
+        /// In that softmax, an item's odds are multiplied by its number of users to this power.
+        popularity: f32 = "0.5", 0.0..=2.0;
         /// The decay of the moving average of the weights that is validated and served. 0 turns it off.
-        averaging: f32 = "0.97", 0.0..=0.9999;
+        averaging: f32 = "0.9", 0.0..=0.9999;
         /// Interactions in a step of the papers' methods.
         batch: usize = "2048", 1.0..=65_536.0;
         /// The share of user-item edges dropped for each epoch.
         edge_dropout: f64 = "0", 0.0..=0.9;
         /// Which edges stay: those of low degree, any, or each in turn (DegreeDrop).
         edge_sampling: EdgeSampling = "alternating";
-        /// Whether scores include co-occurrence and content evidence, weighted on validation.
+        /// Whether scores include popularity and links from the user's history, weighted on validation.
         evidence: bool = "true";
+        /// The most links of evidence that an item keeps. Fewer make queries faster.
+        links: usize = "64", 0.0..=1000.0;
         /// Epochs on all interactions, the held-out ones too, after validation has chosen the weights.
         refit: usize = "2", 0.0..=1000.0;
         /// The path of an earlier model to continue from.
@@ -159,7 +163,7 @@ pub fn recipe(model: Architecture, preset: Preset) -> Vec<(&'static str, &'stati
             ("depth", "3"),
             ("hidden", "512"),
             ("alpha", "0.6"),
-            ("lr", "0.005"),
+            ("lr", "0.005"), ("decay", "0.01"),
             ("patience", "20"),
         ],
         (Architecture::LayerGcn, _) => &[("aggregator", "layergcn"), ("layers", "4"), ("edge_dropout", "0.1")],

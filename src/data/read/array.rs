@@ -2,8 +2,8 @@
 
 use super::source::{self, Stream};
 use crate::{
-    Matrix, Result,
-    base::{job::Job, limits, memory},
+    Features, Matrix, Result,
+    base::{job::Job, memory},
     ensure, error,
 };
 use half::{bf16, f16};
@@ -65,9 +65,7 @@ impl Array {
         let &[rows, width] = shape else {
             return Err(error!(BadInput, "the shape is {shape:?}, but two dimensions are needed: a row for each item"));
         };
-        ensure!(rows > 0 && width > 0, BadInput, "the shape is {shape:?}, which is empty");
-        ensure!(rows <= limits::ROWS as u64, Limit, "there are {rows} rows; the limit is {}", limits::ROWS);
-        ensure!(width <= limits::WIDTH as u64, Limit, "the rows are {width} wide; the limit is {}", limits::WIDTH);
+        Features::check_shape(rows as usize, width as usize)?;
         Ok(Self { rows: rows as usize, width: width as usize, kind, column_major, data })
     }
 

@@ -10,6 +10,9 @@ use crate::{Result, base::limits::LINE_BYTES, ensure, error};
 use encoding_rs_io::DecodeReaderBytesBuilder;
 use std::io::{Read, Take};
 
+/// Put after the file. It reads as a row of its own, which is skipped, unless a quote is still open.
+const END: &[u8] = b"\n\x1a";
+
 pub struct Delimited {
     reader: csv::Reader<Take<Stream>>,
     layout: Layout,
@@ -19,10 +22,10 @@ pub struct Delimited {
 impl Delimited {
     pub fn open(stream: Stream, columns: &[Column], positional: usize, has_header: Option<bool>) -> Result<Self> {
         let text = DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(stream);
-        // The newline ends the last row, so that a cell holds one at the end of the file only inside an open quote.
-        let (start, stream) = source::peek(Box::new(text.chain(&b"\n"[..])), LINE_BYTES + 1)?;
-        let one_line = start.iter().any(|byte| b"\n\r".contains(byte));
+        let (start, stream) = source::peek(Box::new(text), LINE_BYTES + 1)?;
+        let one_line = start.len() <= LINE_BYTES || start.iter().any(|byte| b"\n\r".contains(byte));
         ensure!(one_line, Limit, "line 1: the row is longer than {LINE_BYTES} bytes");
+        let stream: Stream = Box::new(stream.chain(END));
         let layout = Layout::detect(&start, columns, positional, has_header)?;
         let mut table =
             Self { reader: layout::reader(layout.delimiter, stream.take(0)), layout, record: Default::default() };
@@ -42,7 +45,7 @@ impl Delimited {
         let before = self.record.position().map_or(after, csv::Position::line);
         let found = found.map_err(|cause| error!(Io, "line {after}: {cause}"))?;
         let breaks = if after > before + 1 { bytes.iter().filter(|&&byte| byte == b'\n').count() as u64 } else { 0 };
-        let open = bytes.ends_with(b"\n") && self.reader.is_done() | self.reader.get_ref().limit().eq(&0);
+        let open = bytes.ends_with(END) || self.reader.get_ref().limit() == 0;
         // The reader counts a record from before the empty lines above it, and a CRLF's LF with the next record.
         let line = (after - breaks - u64::from(after > before && !open && !self.layout.crlf)).max(before);
         let too_long = bytes.len() + self.record.len() > LINE_BYTES || self.reader.get_ref().limit() == 0;
@@ -75,7 +78,7 @@ impl Rows for Delimited {
     fn fill(&mut self, batch: &mut Batch) -> Result<()> {
         while !batch.is_full() {
             let Some(line) = self.advance()? else { break };
-            if self.record.iter().all(|cell| cell.trim_ascii().is_empty()) || self.repeats_header() {
+            if self.record.iter().all(|cell| cell.trim_ascii().is_empty() || cell == &END[1..]) || self.repeats_header() {
                 continue;
             }
             let (found, expected) = (self.record.len(), self.layout.fields);

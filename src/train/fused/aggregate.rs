@@ -42,7 +42,8 @@ vectorized! {
         let (hides, mut links) = (graph.edges.hides(), Vec::new());
         for (node, output) in (first..).zip(output.chunks_exact_mut(input.width())) {
             match plus {
-                Some(plus) => output.copy_from_slice(plus.row(node)),
+                // A loop is quicker than a call to copy so short a row.
+                Some(plus) => output.iter_mut().zip(plus.row(node)).for_each(|(output, plus)| *output = plus + 0.0),
                 None => output.fill(0.0),
             }
             let range = graph.adjacency.range(node);

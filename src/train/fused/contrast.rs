@@ -37,9 +37,7 @@ impl Gathered {
 
     /// Turns the gradient of the unit rows into that of the vectors that they came from.
     pub fn backward(&self, gradient: &mut Matrix) {
-        let width = self.rows.width();
-        (blocks(gradient.values_mut(), width).zip(self.scales.par_chunks(BLOCK)))
-            .for_each(|((first, rows), scales)| encode::from_unit(&self.rows.values()[first * width..], scales, rows));
+        encode::all_from_unit(self.rows.values(), &self.scales, gradient.values_mut());
     }
 }
 

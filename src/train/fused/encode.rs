@@ -116,6 +116,12 @@ impl Encoding {
     }
 }
 
+/// [`from_unit`] on all threads.
+pub fn all_from_unit(units: &[f32], scales: &[f32], gradient: &mut [f32]) {
+    let width = gradient.len() / scales.len();
+    blocks(gradient, width).zip(scales.par_chunks(BLOCK)).for_each(|((first, rows), scales)| from_unit(&units[first * width..], scales, rows));
+}
+
 vectorized! {
     /// Scales each row to length one, and notes the factors.
     pub fn to_unit(rows: &mut [f32], scales: &mut [f32]) {

@@ -19,6 +19,7 @@ use crate::{
     Matrix, Result,
     base::{job::Job, lists::Lists, memory},
     kernels::{Isa, float},
+    model::artifact::{BIAS_INPUT, serve_user},
     search::{self, Index},
 };
 use rayon::prelude::*;
@@ -34,6 +35,8 @@ pub struct Fused<'a> {
     /// One over the square root of each node's degree, among the current edges.
     scales: Vec<f32>,
     encoding: encode::Encoding,
+    /// One over each item's length before `unit_items`.
+    item_scales: Vec<f32>,
     alignment: alignment::Workspace,
     loss: f64,
 }
@@ -46,6 +49,7 @@ impl<'a> Fused<'a> {
             edges: Edges::All,
             scales: memory::zeroed(problem.nodes())?,
             encoding: encode::Encoding::new(problem)?,
+            item_scales: memory::zeroed(problem.items)?,
             alignment: alignment::Workspace::new(problem)?,
             loss: 0.0,
         })
@@ -159,6 +163,19 @@ impl Backend for Fused<'_> {
         Ok(())
     }
 
+    fn unit_items(&mut self, vectors: &mut Matrix) -> Result<()> {
+        let width = vectors.width();
+        let parts = blocks(&mut vectors.values_mut()[self.problem.users * width..], width).zip(self.item_scales.par_chunks_mut(BLOCK));
+        parts.for_each(|((_, rows), scales)| encode::to_unit(rows, scales));
+        Ok(())
+    }
+
+    fn unit_items_backward(&mut self, vectors: &Matrix, gradient: &mut Matrix) -> Result<()> {
+        let first = self.problem.users * vectors.width();
+        encode::all_from_unit(&vectors.values()[first..], &self.item_scales, &mut gradient.values_mut()[first..]);
+        Ok(())
+    }
+
     fn softmax_loss(&mut self, step: usize, vectors: &Matrix, gradient: &mut Matrix) -> Result<()> {
         self.loss += ranking::softmax(self.problem, &self.plan.steps[step], vectors, gradient)?;
         Ok(())
@@ -218,11 +235,16 @@ impl Backend for Fused<'_> {
     }
 
     fn rank(&mut self, vectors: &Matrix, users: &[u32], count: usize, job: &Job) -> Result<Lists<u32>> {
-        let items = Matrix::from_slice(&vectors.values()[self.problem.users * vectors.width()..], vectors.width())?;
+        let (width, mut queries) = (vectors.width(), vectors.select(users)?);
+        let mut items = Matrix::from_slice(&vectors.values()[self.problem.users * width..], width)?;
+        if !self.problem.biases.is_empty() {
+            queries.par_iter_mut().for_each(serve_user);
+            items.iter_mut().zip(&self.problem.biases).for_each(|(item, bias)| item[width - 1] = bias / BIAS_INPUT);
+        }
         let (index, histories) = (Index::build(items, |slot| slot as u32, None, job)?, self.problem.histories);
         let unseen = |query: usize, item: u32| histories.get(users[query] as usize).binary_search(&item).is_err();
         let hits =
-            search::each(Isa::choose(job.settings.simd)?, &index, &vectors.select(users)?, |_| count, unseen, job)?;
+            search::each(Isa::choose(job.settings.simd)?, &index, &queries, |_| count, unseen, job)?;
         Lists::group(users.len(), hits.pairs().map(|(query, hit)| (query, hit.row)))
     }
 }

@@ -18,16 +18,17 @@ pub fn softmax(problem: &Problem, step: &Step, vectors: &Matrix, gradient: &mut 
     let queries = Gathered::units(vectors, 0, &step.users)?;
     let keys = vectors.select(&step.negatives.iter().map(|item| problem.users as u32 + item).collect::<Vec<_>>())?;
     let (sharpness, weight) = (problem.settings.temperature.recip(), (step.positives.values().len() as f32).recip());
+    let biases: Vec<f32> = step.negatives.iter().map(|&item| problem.biases[item as usize]).collect();
     // How hard each positive pulls on its user, as the bits of an f32.
     let pulls: Vec<AtomicU32> = step.positives.values().iter().map(|_| AtomicU32::new(0)).collect();
     let Gradients { loss, mut of_queries, of_keys } =
         contrast::contrast(&queries.rows, &keys, |user, products, of_user| {
             let positive = |item: &u32| vectors.row(problem.users + *item as usize);
             step.positives.get(user).iter().take(4).for_each(|item| float::prefetch(positive(item)));
-            let (peak, total) = exponentiate(products, sharpness);
+            let (peak, total) = exponentiate(products, &biases, sharpness);
             let (log_total, mut loss, mut pulled) = (peak + total.ln(), 0.0, 0.0);
             for (item, stored) in step.positives.get(user).iter().zip(&pulls[step.positives.range(user)]) {
-                let margin = log_total - sharpness * float::score(queries.rows.row(user), positive(item));
+                let margin = log_total - sharpness * (float::score(queries.rows.row(user), positive(item)) + problem.biases[*item as usize]);
                 let pull = weight * sharpness * float::sigmoid(margin);
                 contrast::add_scaled(of_user, -pull, positive(item));
                 stored.store(pull.to_bits(), Relaxed);
@@ -49,8 +50,9 @@ pub fn softmax(problem: &Problem, step: &Step, vectors: &Matrix, gradient: &mut 
 }
 
 vectorized! {
-    /// Replaces each x by exp(sharpness × x − peak), and returns the peak and the sum.
-    fn exponentiate(values: &mut [f32], sharpness: f32) -> (f32, f32) {
+    /// Replaces each x by exp(sharpness × (x + bias) − peak), and returns the peak and the sum.
+    fn exponentiate(values: &mut [f32], biases: &[f32], sharpness: f32) -> (f32, f32) {
+        float::add_scaled(values, 1.0, biases);
         let peak = sharpness * float::max_by(values, |value| value);
         for value in values.iter_mut() {
             *value = float::exp(sharpness * *value - peak);

@@ -96,7 +96,8 @@ impl Pass<'_> {
 }
 
 vectorized! {
-    fn add_columns(sums: &mut [f32], rows: &[f32]) {
+    /// Adds each row to `sums`.
+    pub fn add_columns(sums: &mut [f32], rows: &[f32]) {
         let count = (rows.len() / sums.len()) as u32;
         float::add_rows(sums, rows, (0..count).map(|row| (row, 1.0)));
     }

@@ -5,7 +5,7 @@ use crate::{
     Result,
     base::{lists::Lists, settings::Settings},
     search::Hit,
-    train::{backend::SHORTEST, plan::Step},
+    train::{backend::SHORTEST, plan::Step, problem::Problem},
 };
 use std::ops::Range;
 use tch::{Kind, Tensor};
@@ -112,9 +112,7 @@ impl DeviceStep {
         Ok(self.users.f_index_select(0, &self.pairs.owners)?)
     }
 
-    pub fn softmax(
-        &self,
-        settings: &Settings,
+    pub fn softmax(&self, settings: &Settings, biases: &Tensor,
         [users, items]: &[Tensor; 2],
         [of_users, of_items]: &mut [Tensor; 2],
     ) -> Result<Tensor> {
@@ -124,12 +122,11 @@ impl DeviceStep {
             on_rows(
                 [(users, of_users, &own), (items, of_items, &positives), (items, of_items, &self.negatives)],
                 |[user, positive, negative]| {
-                    let user = unit(user)?.f_div_scalar(f64::from(settings.temperature))?;
-                    let everyone = user.f_mm(&negative.f_transpose(0, 1)?)?.f_logsumexp(1, false)?;
-                    let margins = everyone
-                        .f_index_select(0, &owners)?
-                        .f_sub(&row_dots(&user.f_index_select(0, &owners)?, positive)?)?;
-                    Ok(margins.f_softplus()?.f_sum(Kind::Float)?.f_div_scalar(self.positives.numel() as f64)?)
+                    let (user, sharpness) = (unit(user)?, f64::from(settings.temperature).recip());
+                let others = biases.f_index_select(0, &self.negatives)?.f_addmm(&user, &negative.f_transpose(0, 1)?)?;
+                let own = row_dots(&user.f_index_select(0, &owners)?, positive)?.f_add(&biases.f_index_select(0, &positives)?)?;
+                let margins = others.f_mul_scalar(sharpness)?.f_logsumexp(1, false)?.f_index_select(0, &owners)?.f_sub(&own.f_mul_scalar(sharpness)?)?;
+                Ok(margins.f_softplus()?.f_sum(Kind::Float)?.f_div_scalar(self.positives.numel() as f64)?)
                 },
             )
         }))
@@ -151,8 +148,8 @@ impl DeviceStep {
         )
     }
 
-    pub fn batch_alignment(&self, settings: &Settings, items: &Tensor, of_items: &mut Tensor) -> Result<Tensor> {
-        let (counts, links, tau) = (&self.batch_counts, &self.batch_links, f64::from(settings.tau));
+    pub fn batch_alignment(&self, problem: &Problem, items: &Tensor, of_items: &mut Tensor) -> Result<Tensor> {
+        let (counts, links, tau) = (&self.batch_counts, &self.batch_links, f64::from(problem.settings.tau));
         on_rows([(items, of_items, &self.batch_items)], |[rows]| {
             let units = unit(rows)?;
             // An occurrence has similarity 0 to itself, and 1 to the item's other occurrences.
@@ -169,38 +166,28 @@ impl DeviceStep {
                 .f_zeros_like()?
                 .f_index_add(0, &links.flat.owners, &linked)?
                 .f_div(&super::ops::row_sums(&affinity)?)?;
-            let weight = -f64::from(settings.alpha) / (2 * self.positives.numel()) as f64;
+            let weight = -f64::from(problem.alpha) / (2 * self.positives.numel()) as f64;
             Ok(ratios.f_add_scalar(1e-8)?.f_log()?.f_dot(counts)?.f_mul_scalar(weight)?)
         })
     }
 }
 
-pub fn catalog_alignment(
-    settings: &Settings,
-    links: &DeviceLinks,
-    shares: &Tensor,
-    items: &Tensor,
-    of_items: &mut Tensor,
-) -> Result<Tensor> {
-    let (alpha, tau, items) = (f64::from(settings.alpha), f64::from(settings.tau), leaf(items)?);
-    let units = unit(&items)?;
-    let (fixed, of_units) = (units.f_detach()?, units.f_zeros_like()?);
+/// `items` are at length one.
+pub fn catalog_alignment(problem: &Problem, links: &DeviceLinks, items: &Tensor, of_items: &mut Tensor) -> Result<Tensor> {
+    let (alpha, tau, count) = (f64::from(problem.alpha), f64::from(problem.settings.tau), problem.items as f64);
     let closeness = total(links.flat.chunks.iter().map(|chunk| {
-        let (sources, targets, shares) =
-            (slice(&links.flat.owners, &chunk.1)?, slice(&links.targets, &chunk.1)?, slice(shares, &chunk.0)?);
-        on_rows([(&fixed, &of_units, &sources), (&fixed, &of_units, &targets)], |[source, target]| {
-            let affinity =
-                row_dots(source, target)?.f_div_scalar(tau)?.f_exp()?.f_mul(&slice(&links.weights, &chunk.1)?)?;
-            let near = shares.f_zeros_like()?.f_index_add(0, &links.flat.owners_within(chunk)?, &affinity)?;
-            Ok(near.f_div_scalar(2.0)?.f_log1p()?.f_dot(&shares)?.f_mul_scalar(-alpha)?)
+        let (sources, targets) = (slice(&links.flat.owners, &chunk.1)?, slice(&links.targets, &chunk.1)?);
+        on_rows([(items, of_items, &sources), (items, of_items, &targets)], |[source, target]| {
+            let affinity = row_dots(source, target)?.f_div_scalar(tau)?.f_exp()?.f_mul(&slice(&links.weights, &chunk.1)?)?;
+            let near = Place(items.device()).zeros(&[chunk.0.len() as i64])?.f_index_add(0, &links.flat.owners_within(chunk)?, &affinity)?;
+            Ok(near.f_div_scalar(2.0)?.f_log1p()?.f_sum(Kind::Float)?.f_mul_scalar(-alpha / count)?)
         })
     }))?;
-    let weighted = units.f_mul(&shares.f_unsqueeze(1)?)?;
-    let first = weighted.f_sum_dim_intlist(0, false, Kind::Float)?.f_square()?.f_sum(Kind::Float)?.f_div_scalar(tau)?;
-    let second =
-        weighted.f_transpose(0, 1)?.f_mm(&units)?.f_square()?.f_sum(Kind::Float)?.f_div_scalar(2.0 * tau * tau)?;
-    let everyone = first.f_add(&second)?.f_log1p()?.f_mul_scalar(alpha)?;
-    let [found] = gradients(&everyone.f_add(&units.f_mul(&of_units)?.f_sum(Kind::Float)?)?, [&items])?;
+    let units = leaf(items)?;
+    let first = units.f_mean_dim(0, false, Kind::Float)?.f_square()?.f_sum(Kind::Float)?.f_div_scalar(tau)?;
+    let second = units.f_transpose(0, 1)?.f_mm(&units)?.f_div_scalar(count)?.f_square()?.f_sum(Kind::Float)?;
+    let everyone = first.f_add(&second.f_div_scalar(2.0 * tau * tau)?)?.f_log1p()?.f_mul_scalar(alpha)?;
+    let [found] = gradients(&everyone, [&units])?;
     _ = of_items.f_add_(&found)?;
     Ok(everyone.f_detach()?.f_add(&closeness)?)
 }

@@ -9,7 +9,7 @@ pub mod search;
 mod tower;
 
 use super::{
-    backend::{ADAM_EPSILON, BETAS, Backend, Rates, SHORTEST, SHORTEST_IN_COSINE, Slot, Weights},
+    backend::{ADAM_EPSILON, BETAS, Backend, Rates, SHORTEST_IN_COSINE, Slot, Weights},
     plan::{Edges, Plan},
     problem::Problem,
 };
@@ -36,11 +36,13 @@ pub struct Torch<'a> {
     /// Where each piece starts among the edges, and its node.
     pieces: [Tensor; 2],
     neighbors: DeviceLinks,
-    shares: Tensor,
+    biases: Tensor,
     steps: Vec<DeviceStep>,
     /// The towers' parameters and output in the last `encode`, still joined by autograd, and the rows' lengths.
     towers: Option<(Tensor, Tensor)>,
     lengths: Option<Tensor>,
+    /// The items' lengths before `unit_items`.
+    item_lengths: Tensor,
     loss: Tensor,
 }
 
@@ -63,10 +65,11 @@ impl<'a> Torch<'a> {
             edge_weights: place.zeros(&[0])?,
             pieces: [place.indices(pieces().map(|piece| piece.0))?, place.indices(pieces().map(|piece| piece.1))?],
             neighbors: DeviceLinks::new(place, &problem.neighbors)?,
-            shares: place.floats(&problem.shares)?,
+            biases: place.floats(&problem.biases)?,
             steps: Vec::new(),
             towers: None,
             lengths: None,
+            item_lengths: place.zeros(&[0])?,
             loss: place.zeros(&[])?,
         })
     }
@@ -156,9 +159,7 @@ impl Backend for Torch<'_> {
             self.towers = Some((parameters, output));
         }
         if self.problem.unit_rows() {
-            let lengths = lengths(encoded, SHORTEST)?;
-            // A length that overflows must show as divergence, not as a row of zeros.
-            _ = encoded.f_div_(self.lengths.insert(lengths.f_nan_to_num(f64::NAN, f64::NAN, None)?))?;
+            self.lengths = Some(ops::to_unit(encoded)?);
         }
         Ok(())
     }
@@ -171,8 +172,7 @@ impl Backend for Torch<'_> {
         of_towers: &mut Tensor,
     ) -> Result<()> {
         if let Some(lengths) = self.lengths.take() {
-            let along = row_dots(gradient, encoded)?.f_unsqueeze(1)?.f_neg()?;
-            _ = gradient.f_addcmul_(encoded, &along)?.f_div_(&lengths)?;
+            ops::from_unit(encoded, &lengths, gradient)?;
         }
         if let Some((parameters, output)) = self.towers.take() {
             let of_output = self.halves(gradient)?[1].f_narrow(1, 0, self.problem.encoder.width as i64)?;
@@ -209,9 +209,17 @@ impl Backend for Torch<'_> {
         Ok(of_ego.f_add_(&ego_share).map(drop)?)
     }
 
+    fn unit_items(&mut self, vectors: &mut Tensor) -> Result<()> {
+        self.item_lengths = ops::to_unit(&mut self.halves(vectors)?[1])?;
+        Ok(())
+    }
+
+    fn unit_items_backward(&mut self, vectors: &Tensor, gradient: &mut Tensor) -> Result<()> {
+        ops::from_unit(&self.halves(vectors)?[1], &self.item_lengths, &mut self.halves(gradient)?[1])
+    }
+
     fn softmax_loss(&mut self, step: usize, vectors: &Tensor, gradient: &mut Tensor) -> Result<()> {
-        self.add_loss(self.steps[step].softmax(
-            self.problem.settings,
+        self.add_loss(self.steps[step].softmax(self.problem.settings, &self.biases,
             &self.halves(vectors)?,
             &mut self.halves(gradient)?,
         )?)
@@ -230,10 +238,7 @@ impl Backend for Torch<'_> {
 
     fn catalog_alignment_loss(&mut self, vectors: &Tensor, gradient: &mut Tensor) -> Result<()> {
         let ([_, items], [_, mut of_items]) = (self.halves(vectors)?, self.halves(gradient)?);
-        self.add_loss(losses::catalog_alignment(
-            self.problem.settings,
-            &self.neighbors,
-            &self.shares,
+        self.add_loss(losses::catalog_alignment(self.problem, &self.neighbors,
             &items,
             &mut of_items,
         )?)
@@ -241,7 +246,7 @@ impl Backend for Torch<'_> {
 
     fn batch_alignment_loss(&mut self, step: usize, vectors: &Tensor, gradient: &mut Tensor) -> Result<()> {
         let ([_, items], [_, mut of_items]) = (self.halves(vectors)?, self.halves(gradient)?);
-        self.add_loss(self.steps[step].batch_alignment(self.problem.settings, &items, &mut of_items)?)
+        self.add_loss(self.steps[step].batch_alignment(self.problem, &items, &mut of_items)?)
     }
 
     fn penalize(
@@ -293,8 +298,13 @@ impl Backend for Torch<'_> {
     }
 
     fn rank(&mut self, vectors: &Tensor, users: &[u32], count: usize, job: &Job) -> Result<Lists<u32>> {
-        let [user_vectors, items] = self.halves(vectors)?;
-        let queries = user_vectors.f_index_select(0, &self.place.indices(users.iter().copied())?)?;
+        let [user_vectors, mut items] = self.halves(vectors)?;
+        let mut queries = user_vectors.f_index_select(0, &self.place.indices(users.iter().copied())?)?;
+        if !self.problem.biases.is_empty() {
+            _ = ops::to_unit(&mut queries)?;
+            queries = Tensor::f_cat(&[&queries, &queries.f_narrow(1, 0, 1)?.f_ones_like()?], 1)?;
+            items = Tensor::f_cat(&[items, self.biases.f_unsqueeze(1)?], 1)?;
+        }
         search::best(
             self.place,
             &queries,

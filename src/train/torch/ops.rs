@@ -1,6 +1,6 @@
 //! Small tensor helpers: moving data, and gradients at a cut of the graph.
 
-use crate::{Error, ErrorKind, Matrix, Result, error};
+use crate::{Error, ErrorKind, Matrix, Result, error, train::backend::SHORTEST};
 use tch::{Device, Kind, TchError, Tensor, kind::Element};
 
 impl From<TchError> for Error {
@@ -65,6 +65,19 @@ pub fn row_dots(a: &Tensor, b: &Tensor) -> Result<Tensor> {
 /// A column of the rows' lengths.
 pub fn lengths(matrix: &Tensor, shortest: f32) -> Result<Tensor> {
     Ok(matrix.f_norm_scalaropt_dim(2.0, [1], true)?.f_clamp_min(f64::from(shortest))?)
+}
+
+/// Scales each row to length one, in place, and returns the lengths.
+pub fn to_unit(rows: &mut Tensor) -> Result<Tensor> {
+    // A length that overflows must show as divergence, not as a row of zeros.
+    let lengths = lengths(rows, SHORTEST)?.f_nan_to_num(f64::NAN, f64::NAN, None)?;
+    Ok(rows.f_div_(&lengths).map(|_| lengths)?)
+}
+
+/// The backward pass of [`to_unit`], in place.
+pub fn from_unit(units: &Tensor, lengths: &Tensor, gradient: &mut Tensor) -> Result<()> {
+    let along = row_dots(gradient, units)?.f_unsqueeze(1)?.f_neg()?;
+    Ok(gradient.f_addcmul_(units, &along)?.f_div_(lengths).map(drop)?)
 }
 
 #[cfg(test)]

@@ -1,0 +1,83 @@
+# make            the command in target/release, and the libraries in target/lib
+# make serve      only the serving library, which needs no libtorch
+# make demo       prunes, trains, embeds and recommends from C
+# make test       every test; test-cuda adds those that need a GPU
+# make install    into PREFIX; make dist packs each library into target/dist
+# CUDA=1 installs a libtorch that can use a GPU. LIBTORCH=DIR uses one that you have.
+
+PREFIX ?= /usr/local
+VERSION := $(shell sed -n 's/^version = "\(.*\)"/\1/p' Cargo.toml)
+PYTHON ?= python3
+LIB := target/lib
+export CARGO_TARGET_DIR := $(CURDIR)/target
+export PATH := $(CURDIR)/.tools/bin:$(PATH)
+
+ifndef LIBTORCH
+export LIBTORCH := $(CURDIR)/.libtorch/torch
+TORCH_STAMP := .libtorch/$(if $(CUDA),cuda,cpu).stamp
+endif
+
+.PHONY: all full serve demo test test-cuda lint generate install install-serve dist clean
+.NOTPARALLEL:
+
+all: full serve
+
+# Without its dependencies the wheel runs on the CPU, given only the two libraries that it links to.
+.libtorch/cpu.stamp:
+	$(PYTHON) -m pip install --quiet --upgrade --no-deps --target .libtorch torch==2.11.0 nvidia-cuda-runtime==13.0.96 nvidia-cuda-cupti==13.0.85
+	touch $@
+
+.libtorch/cuda.stamp:
+	$(PYTHON) -m pip install --quiet --upgrade --target .libtorch torch==2.11.0
+	touch $@ .libtorch/cpu.stamp
+
+# Puts a built shared library in place under its SONAME.
+define place
+	install -D -m 755 $(1) $(LIB)/$(2).so.$(VERSION)
+	strip --strip-unneeded $(LIB)/$(2).so.$(VERSION)
+	ln -sf $(2).so.$(VERSION) $(LIB)/$(2).so.1
+	ln -sf $(2).so.1 $(LIB)/$(2).so
+endef
+
+full: $(TORCH_STAMP)
+	cargo build --release --locked --workspace
+	$(call place,target/release/libtmlp_sys.so,libtmlp)
+
+# Built apart, since a workspace build would turn the feature `train` back on.
+serve:
+	cargo build --profile serve --locked --package tmlp-sys --no-default-features
+	$(call place,target/serve/libtmlp_sys.so,libtmlp_serve)
+	packaging/archive.sh target/serve/libtmlp_sys.a $(LIB)/libtmlp_serve.a
+
+demo: full
+	$(CC) -std=c99 -O2 -Iinclude examples/c/demo.c -L$(LIB) -ltmlp -Wl,-rpath,$(CURDIR)/$(LIB) -o target/demo
+	target/release/tmlp synth --out target/shop
+	target/demo target/shop/interactions.tsv target/shop/items.txt target/shop/titles.tsv 7 text=target/shop/text.npy image=target/shop/image.npy
+
+test: all
+	.ci/install go cmake pkg-config valgrind
+	cargo test --release --locked --workspace
+
+test-cuda: $(TORCH_STAMP)
+	cargo test --release --locked --workspace cuda -- --ignored
+
+lint: serve $(TORCH_STAMP)
+	.ci/lint
+
+generate: full
+	cargo build --release --locked --workspace --example header
+	target/release/examples/header > include/tmlp.h
+	cp include/tmlp.h bindings/go/tmlp.h
+	target/release/tmlp options > docs/options.md
+
+install: all
+	packaging/install.sh "$(DESTDIR)$(abspath $(PREFIX))" serve full
+
+install-serve: serve
+	packaging/install.sh "$(DESTDIR)$(abspath $(PREFIX))" serve
+
+dist: all
+	packaging/dist.sh target/dist
+
+clean:
+	cargo clean

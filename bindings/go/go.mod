@@ -1,0 +1,3 @@
+module tmlp
+
+go 1.22

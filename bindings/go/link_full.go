@@ -1,0 +1,6 @@
+//go:build !tmlp_serve
+
+package tmlp
+
+// #cgo pkg-config: tmlp
+import "C"

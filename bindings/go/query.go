@@ -1,0 +1,174 @@
+package tmlp
+
+// #include "tmlp.h"
+import "C"
+
+import (
+	"context"
+	"slices"
+	"strconv"
+	"unsafe"
+)
+
+// Query says whom to recommend for: set User, History, both, Like or Vector. The rest is optional.
+// Unknown items in a list are skipped and counted.
+type Query struct {
+	User ID
+	// History is a session's items, or what User has chosen since training.
+	History IDs
+	// Like is an item to find similar ones to. It is never among them.
+	Like    ID
+	Vector  []float32
+	Exclude IDs
+	// Candidates, if set, are the only items that may be recommended.
+	Candidates IDs
+	// Filters must all pass an item.
+	Filters []*Filter
+	// Offset is the number of best hits to skip, for paging.
+	Offset int
+	// IncludeSeen lets items of the history be recommended.
+	IncludeSeen bool
+	// Fallback answers with the most popular items, instead of ErrNotFound, when nothing in the query is known.
+	Fallback bool
+	// Explain fills in each hit's Because.
+	Explain bool
+}
+
+// Hit is one recommendation.
+type Hit struct {
+	ID    string  `json:"id"`
+	Score float32 `json:"score"`
+	Row   uint32  `json:"-"`
+	// Because is the history item behind the hit, if the query asked and has a history.
+	Because string `json:"because,omitempty"`
+}
+
+// Int is the hit's id as an integer, if it is one.
+func (h Hit) Int() (id uint64, ok bool) {
+	id, err := strconv.ParseUint(h.ID, 10, 64)
+	return id, err == nil && (h.ID[0] != '0' || len(h.ID) == 1)
+}
+
+// Result is a query's answer.
+type Result struct {
+	// Hits are best first.
+	Hits []Hit
+	// Fallback is true if they are the most popular items. Their scores are then numbers of users.
+	Fallback bool
+	// UnknownUser is true if the query named a user whom the model doesn't know.
+	UnknownUser                                        bool
+	UnknownHistory, UnknownExcluded, UnknownCandidates int
+	// Err is the failure of one query of a batch, such as ErrNotFound.
+	Err error
+}
+
+func (c *call) query(q *Query) *C.tmlp_query {
+	raw := one[C.tmlp_query](c)
+	raw.struct_size = C.sizeof_tmlp_query
+	raw.user, raw.like = c.id(q.User), c.id(q.Like)
+	raw.history, raw.exclude, raw.candidates = c.ids(q.History), c.ids(q.Exclude), c.ids(q.Candidates)
+	if q.Vector != nil {
+		raw.vector, raw.vector_width = (*C.float)(copied(c, q.Vector)), C.size_t(len(q.Vector))
+	}
+	filters := allocate[*C.tmlp_filter](c, len(q.Filters))
+	for at, filter := range q.Filters {
+		filters[at] = use[C.tmlp_filter](c, filter.handle())
+	}
+	raw.filters, raw.filter_count, raw.offset = unsafe.SliceData(filters), C.size_t(len(filters)), C.size_t(q.Offset)
+	if q.Offset < 0 {
+		c.fail(invalid("the offset is %d", q.Offset))
+	}
+	if q.IncludeSeen {
+		raw.flags |= C.TMLP_INCLUDE_SEEN
+	}
+	if q.Fallback {
+		raw.flags |= C.TMLP_FALLBACK
+	}
+	return raw
+}
+
+func (c *call) result(m *Model, q *Query, n int) *C.tmlp_result {
+	if n < 0 {
+		c.fail(invalid("n is %d", n))
+	}
+	n = max(0, min(n, m.items))
+	raw := one[C.tmlp_result](c)
+	raw.struct_size, raw.capacity = C.sizeof_tmlp_result, C.size_t(n)
+	raw.rows, raw.scores = unsafe.SliceData(allocate[C.uint32_t](c, n)), unsafe.SliceData(allocate[C.float](c, n))
+	raw.names = unsafe.SliceData(allocate[C.tmlp_text](c, n))
+	if q.Explain {
+		raw.reasons = unsafe.SliceData(allocate[C.uint32_t](c, n))
+	}
+	return raw
+}
+
+func (c *call) answer(model *C.tmlp_model, raw *C.tmlp_result, reuse []Hit) Result {
+	rows, scores, names := unsafe.Slice(raw.rows, raw.count), unsafe.Slice(raw.scores, raw.count), unsafe.Slice(raw.names, raw.count)
+	// The ids share one allocation, and outlive the model.
+	c.text = c.text[:0]
+	for _, name := range names {
+		c.text = append(c.text, bytesOf(name)...)
+	}
+	text, hits := string(c.text), slices.Grow(reuse[:0], len(names))[:len(names)]
+	for at, name := range names {
+		hits[at] = Hit{ID: text[:name.size], Score: float32(scores[at]), Row: uint32(rows[at])}
+		text = text[name.size:]
+	}
+	if raw.reasons != nil {
+		for at, row := range unsafe.Slice(raw.reasons, raw.count) {
+			hits[at].Because = string(bytesOf(C.tmlp_model_item_id(model, row)))
+		}
+	}
+	return Result{hits, raw.fallback != 0, raw.unknown_user != 0, int(raw.unknown_history), int(raw.unknown_excluded), int(raw.unknown_candidates), nil}
+}
+
+// TopN returns the best n eligible items: exactly what scoring every item would give. The hits are stored in reuse,
+// which may be nil, if they fit.
+func (m *Model) TopN(q Query, n int, reuse []Hit) (Result, error) {
+	c := begin()
+	defer c.end()
+	model, query, result := use[C.tmlp_model](c, m.h), c.query(&q), c.result(m, &q, n)
+	if err := c.run(func() C.tmlp_status { return C.tmlp_topn(model, query, result, c.cause) }); err != nil {
+		return Result{}, err
+	}
+	return c.answer(model, result, reuse), nil
+}
+
+// TopNBatch answers the queries on many threads. A query that fails has Err set in its result.
+func (m *Model) TopNBatch(ctx context.Context, queries []Query, n int, options ...Option) ([]Result, error) {
+	c := begin()
+	defer c.end()
+	model, count := use[C.tmlp_model](c, m.h), len(queries)
+	asked, answered, statuses := allocate[*C.tmlp_query](c, count), allocate[*C.tmlp_result](c, count), allocate[C.tmlp_status](c, count)
+	for at := range queries {
+		asked[at], answered[at] = c.query(&queries[at]), c.result(m, &queries[at], n)
+	}
+	err := c.runLong(ctx, options, func(raw *C.tmlp_options) C.tmlp_status {
+		return C.tmlp_topn_batch(model, unsafe.SliceData(asked), unsafe.SliceData(answered), unsafe.SliceData(statuses), C.size_t(count), raw, c.cause)
+	})
+	if err != nil {
+		return nil, err
+	}
+	results := make([]Result, count)
+	for at, status := range statuses {
+		if status == C.TMLP_OK {
+			results[at] = c.answer(model, answered[at], nil)
+		} else {
+			results[at].Err = kindOf(status)
+		}
+	}
+	return results, nil
+}
+
+// Score re-ranks: it returns the score of each of the query's Candidates, in their order, and NaN for an unknown one.
+// Nothing is filtered, so Exclude, Filters and Offset must be unset. The scores are stored in reuse if they fit.
+func (m *Model) Score(q Query, reuse []float32) ([]float32, error) {
+	c := begin()
+	defer c.end()
+	model, query, result, scores := use[C.tmlp_model](c, m.h), c.query(&q), one[C.tmlp_result](c), allocate[float32](c, q.Candidates.Len())
+	result.struct_size, result.capacity, result.scores = C.sizeof_tmlp_result, C.size_t(len(scores)), (*C.float)(unsafe.SliceData(scores))
+	if err := c.run(func() C.tmlp_status { return C.tmlp_score(model, query, result, c.cause) }); err != nil {
+		return nil, err
+	}
+	return append(reuse[:0], scores...), nil
+}

@@ -1,0 +1,232 @@
+package tmlp_test
+
+import (
+	"context"
+	"errors"
+	"math"
+	"path/filepath"
+	"reflect"
+	"runtime"
+	"sync"
+	"sync/atomic"
+	"testing"
+
+	"tmlp"
+)
+
+// Users and items belong to one of five groups, their id modulo 5, which the features reveal.
+const groups, items, users = 5, 100, 200
+
+var ctx = context.Background()
+
+func must[T any](value T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return value
+}
+
+func equal(t *testing.T, found, wanted any) {
+	t.Helper()
+	if !reflect.DeepEqual(found, wanted) {
+		t.Errorf("found %v, wanted %v", found, wanted)
+	}
+}
+
+func fails(t *testing.T, err, kind error) {
+	t.Helper()
+	if !errors.Is(err, kind) {
+		t.Errorf("found %v, wanted %v", err, kind)
+	}
+}
+
+func errorOf[T any](_ T, err error) error { return err }
+
+func upTo(count uint64) (ids []uint64) {
+	for id := range count {
+		ids = append(ids, id)
+	}
+	return ids
+}
+
+func features(name string, ids ...uint64) *tmlp.Features {
+	var values []float32
+	for _, id := range ids {
+		for at := range uint64(8) {
+			values = append(values, float32(0.1*math.Sin(float64(id*8+at))))
+		}
+		values[len(values)-8+int(id%groups)]++
+	}
+	return must(tmlp.NewFeatures(name, tmlp.Ints(ids...), values, 8))
+}
+
+func dataset(t *testing.T) *tmlp.Dataset {
+	var who, what []uint64
+	for at := range uint64(users * 6) {
+		who, what = append(who, at%users), append(what, at*at/7%(items/groups)*groups+at%groups)
+	}
+	data := tmlp.NewDataset()
+	t.Cleanup(func() { data.Close() })
+	equal(t, errors.Join(
+		data.AddInteractions(tmlp.TrainPart, tmlp.Ints(who...), tmlp.Ints(what...), nil),
+		data.AddInteractions(tmlp.TestPart, tmlp.Strings("1", "nobody"), tmlp.Ints(6, 7), []int64{10, 20}),
+		data.AddFeatures(features("text", upTo(items)...)),
+	), nil)
+	return data
+}
+
+// imported needs no training, so that both libraries run the tests of queries.
+func imported(t *testing.T) *tmlp.Model {
+	return must(tmlp.FromVectors(ctx, features("items", upTo(items)...), features("users", upTo(users)...), dataset(t)))
+}
+
+func top(model *tmlp.Model, query tmlp.Query, n int) (ids []uint64) {
+	for _, hit := range must(model.TopN(query, n, nil)).Hits {
+		id, _ := hit.Int()
+		ids = append(ids, id)
+	}
+	return ids
+}
+
+func groupsOf(ids []uint64) map[uint64]int {
+	counts := map[uint64]int{}
+	for _, id := range ids {
+		counts[id%groups]++
+	}
+	return counts
+}
+
+func TestTraining(t *testing.T) {
+	data, path := dataset(t), filepath.Join(t.TempDir(), "file")
+	equal(t, must(tmlp.Prune(ctx, data, tmlp.Set("keep", 3))).Save(ctx, path), nil)
+	graph := must(tmlp.LoadGraph(ctx, path))
+	defer graph.Close()
+	equal(t, []any{len(graph.Edges()), graph.Edges()[0].Item}, []any{3 * items, "0"})
+	epochs := 0
+	model, err := tmlp.Train(ctx, data, graph, tmlp.Set("epochs", 8), tmlp.Set("meta.team", "search"), tmlp.OnProgress(func(p tmlp.Progress) {
+		if p.Kind == tmlp.Epoch {
+			epochs++
+		}
+	}))
+	if !tmlp.CanTrain() {
+		fails(t, err, tmlp.ErrUnsupported)
+		return
+	}
+	equal(t, must(model, err).Save(ctx, path), nil)
+	model = must(tmlp.Load(ctx, path))
+	equal(t, []any{epochs, model.Metadata("team"), model.UserCount(), model.UserID(3), model.Describe()[0]}, []any{8, "search", users, "3", byte('{')})
+	equal(t, groupsOf(top(model, tmlp.Query{User: tmlp.Int(7)}, 5)), map[uint64]int{2: 5})
+	equal(t, must(model.Evaluate(ctx, data)).UnknownUsers, 1)
+	fresh := []*tmlp.Features{features("text", 503)}
+	grown := must(model.AddItems(ctx, fresh))
+	equal(t, must(grown.ItemVectors(tmlp.Ints(503))), must(model.EmbedItems(ctx, fresh)))
+
+	cancelled, cancel := context.WithCancel(ctx)
+	_, err = tmlp.Train(cancelled, data, nil, tmlp.Set("epochs", 100000), tmlp.OnProgress(func(tmlp.Progress) { cancel() }))
+	fails(t, err, context.Canceled)
+	fails(t, err, tmlp.ErrCancelled)
+}
+
+func TestAPanicInACallbackReachesTheCaller(t *testing.T) {
+	defer func() { equal(t, recover(), "mine") }()
+	_, _ = tmlp.Prune(ctx, dataset(t), tmlp.OnProgress(func(tmlp.Progress) { panic("mine") }))
+}
+
+func TestQueries(t *testing.T) {
+	model, seven := imported(t), tmlp.Int(7)
+	best := top(model, tmlp.Query{User: seven}, 6)
+	equal(t, groupsOf(best), map[uint64]int{2: 6})
+	equal(t, top(model, tmlp.Query{User: tmlp.String("7"), Offset: 1}, 5), best[1:])
+	equal(t, top(model, tmlp.Query{User: seven, Exclude: tmlp.Ints(best[0])}, 5), best[1:])
+	equal(t, top(model, tmlp.Query{User: seven, Candidates: tmlp.Ints()}, 5), []uint64(nil))
+	equal(t, len(top(model, tmlp.Query{User: seven, IncludeSeen: true}, math.MaxInt)), items)
+	equal(t, groupsOf(top(model, tmlp.Query{History: tmlp.Strings("3", "8")}, 5)), map[uint64]int{3: 5})
+	equal(t, groupsOf(top(model, tmlp.Query{Like: tmlp.Int(4)}, 5)), map[uint64]int{4: 5})
+	equal(t, groupsOf(top(model, tmlp.Query{Vector: must(model.UserVectors(tmlp.IDs{})).Row(6)}, 5)), map[uint64]int{1: 5})
+	filters := []*tmlp.Filter{must(model.Allow(tmlp.Ints(best[:3]...))), must(model.Deny(tmlp.Ints(append(upTo(50000)[items:], best[0])...)))}
+	equal(t, top(model, tmlp.Query{User: seven, Filters: filters}, 5), best[1:3])
+	equal(t, filters[1].Unknown(), 50000-items)
+
+	reuse := make([]tmlp.Hit, 0, 8)
+	result := must(model.TopN(tmlp.Query{History: tmlp.Strings("12", "x"), Explain: true}, 5, reuse))
+	row, known := model.ItemRow(tmlp.String(result.Hits[0].ID))
+	equal(t, []any{&result.Hits[0] == &reuse[:1][0], result.Hits[0].Because, result.UnknownHistory, row, known}, []any{true, "12", 1, result.Hits[0].Row, true})
+	scores := must(model.Score(tmlp.Query{History: tmlp.Ints(12), Candidates: tmlp.Strings(model.ItemID(row), "x")}, nil))
+	equal(t, []any{scores[0], math.IsNaN(float64(scores[1]))}, []any{result.Hits[0].Score, true})
+
+	batch := must(model.TopNBatch(ctx, []tmlp.Query{{User: seven}, {User: tmlp.String("x")}, {Fallback: true}}, 6))
+	equal(t, []any{batch[0], batch[2].Fallback}, []any{must(model.TopN(tmlp.Query{User: seven}, 6, nil)), true})
+	fails(t, batch[1].Err, tmlp.ErrNotFound)
+}
+
+func TestErrors(t *testing.T) {
+	model, data := imported(t), tmlp.NewDataset()
+	other := must(tmlp.FromVectors(ctx, features("items", 1, 2), nil, nil))
+	fails(t, errorOf(model.TopN(tmlp.Query{User: tmlp.String("007")}, 5, nil)), tmlp.ErrNotFound)
+	fails(t, errorOf(model.TopN(tmlp.Query{User: tmlp.Int(1)}, -1, nil)), tmlp.ErrInvalidArgument)
+	fails(t, errorOf(model.TopN(tmlp.Query{User: tmlp.Int(1), Filters: []*tmlp.Filter{must(other.Deny(tmlp.Ints()))}}, 5, nil)), tmlp.ErrMismatch)
+	fails(t, errorOf(model.TopN(tmlp.Query{User: tmlp.Int(1), Filters: []*tmlp.Filter{nil}}, 5, nil)), tmlp.ErrClosed)
+	fails(t, errorOf(tmlp.Load(ctx, "absent", tmlp.Set("thread", 1))), tmlp.ErrInvalidArgument)
+	fails(t, errorOf(tmlp.Load(ctx, "go.mod\x00")), tmlp.ErrInvalidArgument)
+	fails(t, errorOf(tmlp.Load(ctx, "go.mod")), tmlp.ErrNotAModel)
+	fails(t, errorOf(tmlp.NewFeatures("text", tmlp.IDs{}, []float32{1, 2, 3}, 2)), tmlp.ErrInvalidArgument)
+	fails(t, errorOf(tmlp.ReadFeatures(ctx, "text", "absent", "")), tmlp.ErrIO)
+	fails(t, data.ReadInteractions(ctx, tmlp.TrainPart, "absent"), tmlp.ErrIO)
+	fails(t, data.ReadNeighbors(ctx, "text", "absent", ""), tmlp.ErrIO)
+	fails(t, data.AddNeighbors("text", tmlp.IDs{}, []int64{0, 9}, 1), tmlp.ErrBadInput)
+	equal(t, errors.Join(model.Close(), model.Close()), nil)
+	fails(t, errorOf(model.TopN(tmlp.Query{User: tmlp.Int(1)}, 5, nil)), tmlp.ErrClosed)
+}
+
+// during runs change while 1,000 goroutines call ask over and over.
+func during(change func(), ask func()) {
+	var done atomic.Bool
+	var started, ended sync.WaitGroup
+	for range 1000 {
+		started.Add(1)
+		ended.Add(1)
+		go func() {
+			defer ended.Done()
+			ask()
+			for started.Done(); !done.Load(); runtime.Gosched() {
+				ask()
+			}
+		}()
+	}
+	started.Wait()
+	change()
+	done.Store(true)
+	ended.Wait()
+}
+
+func TestSwappingUnderLoad(t *testing.T) {
+	var holder tmlp.Holder
+	query, first := tmlp.Query{User: tmlp.Int(7)}, imported(t)
+	expected := top(first, query, 5)
+	holder.Swap(first)
+	during(func() {
+		for range 10 {
+			holder.Swap(imported(t))
+		}
+	}, func() {
+		equal(t, holder.Use(func(model *tmlp.Model) error {
+			equal(t, top(model, query, 5), expected)
+			runtime.Gosched()
+			return errorOf(model.TopN(query, 5, nil))
+		}), nil)
+	})
+	fails(t, errorOf(first.TopN(query, 5, nil)), tmlp.ErrClosed)
+	holder.Close()
+	fails(t, holder.Use(func(*tmlp.Model) error { return nil }), tmlp.ErrClosed)
+}
+
+func TestClosingUnderLoad(t *testing.T) {
+	model := imported(t)
+	query := tmlp.Query{User: tmlp.Int(7), Filters: []*tmlp.Filter{must(model.Deny(tmlp.Ints(1)))}}
+	expected := must(model.TopN(query, 5, nil))
+	during(func() { query.Filters[0].Close(); model.Close() }, func() {
+		if result, err := model.TopN(query, 5, nil); !errors.Is(err, tmlp.ErrClosed) {
+			equal(t, result, expected)
+		}
+	})
+}

@@ -1,0 +1,122 @@
+// An HTTP recommendation service on loopback.
+//
+//	go build -tags tmlp_serve && ./service -model shop.tmlp
+//
+//	GET  /users/{id}/recommendations?n=10&exclude=ID    popular items for an unknown user
+//	GET  /sessions/recommendations?item=ID&item=ID
+//	GET  /items/{id}/similar
+//	POST /reload                                        swaps in the model file as it is now
+package main
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"flag"
+	"fmt"
+	"log"
+	"net"
+	"net/http"
+	"strconv"
+	"time"
+
+	"tmlp"
+)
+
+const mostHits = 1000
+
+type service struct {
+	path   string
+	models tmlp.Holder
+}
+
+func (s *service) load(ctx context.Context) error {
+	model, err := tmlp.Load(ctx, s.path)
+	if err == nil {
+		s.models.Swap(model)
+	}
+	return err
+}
+
+func reply(w http.ResponseWriter, status int, body any) {
+	w.Header().Set("Content-Type", "application/json")
+	w.WriteHeader(status)
+	// It fails only if the client has gone.
+	_ = json.NewEncoder(w).Encode(body)
+}
+
+func refuse(w http.ResponseWriter, err error) {
+	status := http.StatusInternalServerError
+	switch {
+	case errors.Is(err, tmlp.ErrNotFound):
+		status = http.StatusNotFound
+	case errors.Is(err, tmlp.ErrInvalidArgument):
+		status = http.StatusBadRequest
+	}
+	reply(w, status, map[string]string{"error": err.Error()})
+}
+
+// recommending makes a handler of a function that says whom a request is for.
+func (s *service) recommending(whom func(*http.Request) tmlp.Query) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		query, parameters, n := whom(r), r.URL.Query(), 10
+		query.Exclude, query.Explain = tmlp.Strings(parameters["exclude"]...), parameters.Has("why")
+		if parameters.Has("n") {
+			var err error
+			if n, err = strconv.Atoi(parameters.Get("n")); err != nil || n < 1 || n > mostHits {
+				refuse(w, fmt.Errorf("%w: n must be from 1 to %d", tmlp.ErrInvalidArgument, mostHits))
+				return
+			}
+		}
+		var result tmlp.Result
+		err := s.models.Use(func(model *tmlp.Model) (err error) {
+			result, err = model.TopN(query, n, []tmlp.Hit{})
+			return err
+		})
+		if err != nil {
+			refuse(w, err)
+			return
+		}
+		reply(w, http.StatusOK, map[string]any{"items": result.Hits, "popular": result.Fallback})
+	}
+}
+
+func (s *service) routes() http.Handler {
+	mux := http.NewServeMux()
+	mux.Handle("GET /users/{id}/recommendations", s.recommending(func(r *http.Request) tmlp.Query {
+		return tmlp.Query{User: tmlp.String(r.PathValue("id")), Fallback: true}
+	}))
+	mux.Handle("GET /sessions/recommendations", s.recommending(func(r *http.Request) tmlp.Query {
+		return tmlp.Query{History: tmlp.Strings(r.URL.Query()["item"]...), Fallback: true}
+	}))
+	mux.Handle("GET /items/{id}/similar", s.recommending(func(r *http.Request) tmlp.Query {
+		return tmlp.Query{Like: tmlp.String(r.PathValue("id"))}
+	}))
+	mux.HandleFunc("POST /reload", func(w http.ResponseWriter, r *http.Request) {
+		// If the file is bad, the current model stays.
+		if err := s.load(r.Context()); err != nil {
+			refuse(w, err)
+			return
+		}
+		reply(w, http.StatusOK, map[string]bool{"reloaded": true})
+	})
+	return mux
+}
+
+func main() {
+	path := flag.String("model", "model.tmlp", "the model file")
+	port := flag.Int("port", 8080, "the port on 127.0.0.1; 0 takes a free one")
+	flag.Parse()
+
+	s := &service{path: *path}
+	if err := s.load(context.Background()); err != nil {
+		log.Fatal(err)
+	}
+	listener, err := net.Listen("tcp", fmt.Sprintf("127.0.0.1:%d", *port))
+	if err != nil {
+		log.Fatal(err)
+	}
+	fmt.Println("listening on", listener.Addr())
+	server := &http.Server{Handler: s.routes(), ReadHeaderTimeout: 5 * time.Second}
+	log.Fatal(server.Serve(listener))
+}

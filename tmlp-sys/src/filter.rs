@@ -1,0 +1,44 @@
+//! Reusable allow and deny sets.
+
+use crate::{
+    error::{tmlp_error, tmlp_status},
+    ffi::{In, Out, guard},
+    ids::tmlp_ids,
+    model::tmlp_model,
+};
+use tmlp::{Filter, FilterKind, error};
+
+/// A set of items. It is immutable, and threads may share it. It serves the model that it was made for, and that
+/// model's ancestors and descendants by tmlp_model_add_items; with any other, a query is TMLP_MISMATCH.
+pub struct tmlp_filter(Filter);
+
+/// Only the set's items pass; items added later don't.
+pub const TMLP_ALLOW: i32 = 0;
+/// All but the set's items pass; so do items added later.
+pub const TMLP_DENY: i32 = 1;
+
+/// `kind` is TMLP_ALLOW or TMLP_DENY. Unknown items are skipped and counted.
+#[unsafe(no_mangle)]
+pub extern "C" fn tmlp_filter_new(model: In<tmlp_model>, kind: i32, items: In<tmlp_ids>, out: Out<Out<tmlp_filter>>, error: Out<Out<tmlp_error>>) -> tmlp_status {
+    guard(error, || {
+        let kind = match kind {
+            TMLP_ALLOW => FilterKind::Allow,
+            TMLP_DENY => FilterKind::Deny,
+            other => return Err(error!(InvalidArgument, "kind is {other}, not TMLP_ALLOW or TMLP_DENY")),
+        };
+        out.create(|| Filter::new(&model.get("model")?.model, kind, items.list("items")?).map(tmlp_filter))
+    })
+}
+
+#[unsafe(no_mangle)]
+pub extern "C" fn tmlp_filter_unknown_count(filter: In<tmlp_filter>) -> usize {
+    filter.read(|filter| filter.0.unknown())
+}
+
+#[unsafe(no_mangle)]
+pub extern "C" fn tmlp_filter_free(filter: Out<tmlp_filter>) {
+    filter.free();
+}
+
+// Queries view an array of handles as one of filters; a lone field of the same size can only be at the start.
+const _: () = assert!(size_of::<tmlp_filter>() == size_of::<Filter>());
