@@ -18,7 +18,7 @@ Options = dict[str, object]
 # The sweeps use the default preset's training without its evidence, so that they show the method alone.
 TMLP_SWEEP: Options = {"evidence": "false", "epochs": 10}
 # A higher learning rate than the paper's lets a capped run get near its plateau.
-GCN_SWEEP: Options = {"lr": 0.005, "epochs": 30, "patience": 8}
+GCN_SWEEP: Options = {"lr": 0.005, "epochs": 20, "patience": 5}
 PUBLISHED_ABLATIONS = {
     "baby": [0.1016, 0.1010, 0.0847, 0.0993, 0.0926, 0.0812],
     "sports": [0.1152, 0.1128, 0.0981, 0.1111, 0.0838, 0.0948],

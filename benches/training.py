@@ -39,9 +39,12 @@ class Training(Bench):
         features = [f"{modality}={path}:{weights[modality]}" for modality, path in self.features(name).items()]
         command = [sys.executable, self.args.baseline / script, self.args.data / name, "--features", *features, *more]
         with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as running:
-            lines = [json.loads(line) for _, line in zip(range(2), running.stdout or [], strict=False)]
+            ends = (float(json.loads(line)["seconds"]) for line in running.stdout or [])
+            first = next(ends)
+            # Starting up is a few seconds, which is nothing beside an epoch of minutes.
+            epoch = first if first > 120 else next(ends) - first
             running.kill()
-        return epoch_seconds(lines)
+        return epoch
 
     def whole_runs(self) -> None:
         print_header("Set", "`train_tmlp.py`: epoch, whole run", "tmlp: whole run", "Times faster")

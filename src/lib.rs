@@ -78,7 +78,3 @@ pub fn train(dataset: &Dataset, graph: Option<&ItemGraph>, options: &Options) ->
         Err(error!(Unsupported, "this build of tmlp only serves; train with libtmlp.so or the tmlp command"))
     }
 }
-
-#[doc(hidden)]
-#[macro_export]
-macro_rules! knob { ($n:literal, $d:expr) => {{ static V: std::sync::LazyLock<f32> = std::sync::LazyLock::new(|| std::env::var($n).map_or($d, |v| v.parse().unwrap())); *V }} }

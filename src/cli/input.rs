@@ -6,7 +6,9 @@ use std::{
     os::unix::fs::MetadataExt,
     path::{Path, PathBuf},
 };
-use tmlp::{Dataset, Error, Features, IdList, Ids, NeighborLists, Options, Part, Result, base::lists::Lists, data::read, ensure};
+use tmlp::{
+    Dataset, Error, Features, IdList, Ids, NeighborLists, Options, Part, Result, base::lists::Lists, data::read, ensure,
+};
 
 impl Content {
     pub fn files(&self) -> impl Iterator<Item = &PathBuf> {

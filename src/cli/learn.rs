@@ -7,9 +7,10 @@ use crate::{
 };
 use serde_json::{Value, json};
 use std::{path::Path, time::Duration};
-use tmlp::{error, 
+use tmlp::{
     Dataset, ItemGraph, Model, Options, Part, Result,
     data::synth::{Shape, Shop},
+    error,
     eval::{Comparison, Difference, Slice, metrics::CUTOFFS},
     model::record::Figures,
     tune::{self, Dimension, Trial},
@@ -38,18 +39,27 @@ pub fn train(Train { data, graph, out }: &Train, options: &Options, console: &Co
 
 pub fn tune(Tune { data, search, budget, out }: &Tune, options: &Options, console: &Console) -> Result<()> {
     out.as_ref().map_or(Ok(()), |out| check_output(out, data.files()))?;
-    let budget = Duration::try_from_secs_f64(*budget).map_err(|_| error!(InvalidArgument, "--budget must be a number of seconds"))?;
+    let budget = Duration::try_from_secs_f64(*budget)
+        .map_err(|_| error!(InvalidArgument, "--budget must be a number of seconds"))?;
     let space = search.iter().map(|(key, values)| Dimension::parse(key, values)).collect::<Result<Vec<_>>>()?;
     let dataset = data.read(options)?;
-    let as_arguments = |trial: &Trial| trial.options.iter().map(|(key, value)| format!("--set {key}={value}")).collect::<Vec<_>>().join(" ");
+    let as_arguments = |trial: &Trial| {
+        trial.options.iter().map(|(key, value)| format!("--set {key}={value}")).collect::<Vec<_>>().join(" ")
+    };
     let best = tune::search(&dataset, &space, budget, options, |trial| {
-        let outcome = trial.recall.map_or(format!("stopped ({})", trial.remark), |recall| format!("validation Recall@20 {recall:.4}"));
+        let outcome = trial
+            .recall
+            .map_or(format!("stopped ({})", trial.remark), |recall| format!("validation Recall@20 {recall:.4}"));
         let text = format!("trial {}: {outcome} after {} epochs  {}", trial.number, trial.epochs, as_arguments(trial));
         console.conclude(json!({"trial": trial.number, "options": trial.options, "epochs": trial.epochs, "final_valid_recall@20": trial.recall}), &text)
     })?;
     let advice = if best.options.is_empty() { "the options as given".into() } else { as_arguments(&best) };
-    let text = format!("best: trial {}, validation Recall@20 {:.4}\n{advice}", best.number, best.recall.unwrap_or_default());
-    console.conclude(json!({"best_trial": best.number, "options": best.options, "final_valid_recall@20": best.recall}), &text)?;
+    let text =
+        format!("best: trial {}, validation Recall@20 {:.4}\n{advice}", best.number, best.recall.unwrap_or_default());
+    console.conclude(
+        json!({"best_trial": best.number, "options": best.options, "final_valid_recall@20": best.recall}),
+        &text,
+    )?;
     let Some(out) = out else { return Ok(()) };
     let mut options = options.clone();
     best.options.iter().try_for_each(|(key, value)| options.set(key, value))?;

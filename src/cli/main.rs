@@ -27,9 +27,9 @@ fn run(Arguments { command, set, json }: Arguments) -> Result<()> {
     let mut options = Options::from_pairs(set.iter().map(|(key, value)| (key.as_str(), value.as_str())))?;
     let listener = console.clone();
     options.set_progress(move |progress| {
- listener.show(progress);
- std::ops::ControlFlow::Continue(())
-});
+        listener.show(progress);
+        std::ops::ControlFlow::Continue(())
+    });
     options.set_cancel(cancel.clone());
     // Cancelling lets a save remove its temporary file; a read that is blocked on a pipe needs the exit.
     _ = ctrlc::set_handler(move || {

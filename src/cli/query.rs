@@ -85,12 +85,17 @@ pub fn topn(arguments: &Topn, options: &Options, console: &Console) -> Result<()
     let listed = arguments.histories.as_ref().map(|path| Histories::read(path, options)).transpose()?;
     ensure!(listed.is_some() || model.user_count() > 0, Unsupported, "the model stores no users");
     let count = listed.as_ref().map_or(model.user_count(), |listed| listed.users.len());
-    let user_id = |at: usize| listed.as_ref().map_or_else(|| model.user_id(at as u32).unwrap_or_default(), |listed| listed.users.name(at as u32));
+    let user_id = |at: usize| {
+        listed
+            .as_ref()
+            .map_or_else(|| model.user_id(at as u32).unwrap_or_default(), |listed| listed.users.name(at as u32))
+    };
     let at_once = (ROWS_AT_ONCE / n.clamp(1, model.item_count())).max(64);
     for first in (0..count).step_by(at_once) {
         let mut rows: Vec<_> = (first..count.min(first + at_once)).map(|at| (user_id(at), Vec::new())).collect();
         let history = |at: usize| listed.as_ref().map(|listed| listed.items_of(at));
-        let ask = |at: usize| (Query { user: Some(user_id(first + at).into()), history: history(first + at), ..query }, n);
+        let ask =
+            |at: usize| (Query { user: Some(user_id(first + at).into()), history: history(first + at), ..query }, n);
         model.topn_batch(&mut rows, options, ask, |(user, text), answer| match answer {
             Err(cause) if cause.kind() == ErrorKind::NotFound => {
                 console.remark(&format!("warning: {cause}"));

@@ -35,7 +35,14 @@ impl CoOccurrence {
     }
 
     /// Sums each shared user's `vote`, and ranks the sums that reach `least` over the other item's users to a `power`.
-    fn best(&self, keep: usize, vote: impl Fn(usize) -> f32 + Sync, least: f32, power: f32, job: &Job) -> Result<Lists<Hit>> {
+    fn best(
+        &self,
+        keep: usize,
+        vote: impl Fn(usize) -> f32 + Sync,
+        least: f32,
+        power: f32,
+        job: &Job,
+    ) -> Result<Lists<Hit>> {
         let items = self.audiences.len();
         let discounts = memory::collect(self.audiences.iter().map(|users| (users.len() as f32).powf(-power)))?;
         let of_item = |sums: &mut Vec<f32>, item: usize, others: &mut Vec<Hit>| {

@@ -92,6 +92,12 @@ impl ItemGraph {
         };
         let modalities =
             self.modalities.iter().map(|modality| modality.renumbered(&rows, items.len())).collect::<Result<_>>()?;
-        Ok(Self { items: items.clone(), modalities, settings: self.settings.clone(), fused: moved(&self.fused)?, pruned: moved(&self.pruned)? })
+        Ok(Self {
+            items: items.clone(),
+            modalities,
+            settings: self.settings.clone(),
+            fused: moved(&self.fused)?,
+            pruned: moved(&self.pruned)?,
+        })
     }
 }

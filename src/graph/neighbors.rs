@@ -41,7 +41,7 @@ impl Neighborhoods {
 pub type Finder = dyn Fn(Matrix, &[u32], &Nearest, &Job) -> Result<()> + Sync;
 
 fn index_of(unit_rows: Matrix, items: &[u32], job: &Job) -> Result<Index> {
-    Index::build(unit_rows, |slot| items[slot], Some(Usage::batches()), job)
+    Index::build(unit_rows, &|slot| items[slot], Some(Usage::all_pairs()), job)
 }
 
 /// The [`Finder`] that runs on the CPU.

@@ -45,6 +45,18 @@ pub fn max_by(values: &[f32], term: impl Fn(f32) -> f32) -> f32 {
 }
 
 #[inline(always)]
+pub fn count_reaching(values: &[f32], least: f32) -> usize {
+    let (whole, rest) = values.as_chunks::<LANES>();
+    let mut lanes = [0u32; LANES];
+    for values in whole {
+        for lane in 0..LANES {
+            lanes[lane] += u32::from(values[lane] >= least);
+        }
+    }
+    lanes.iter().sum::<u32>() as usize + rest.iter().filter(|&&value| value >= least).count()
+}
+
+#[inline(always)]
 pub fn scale(values: &mut [f32], factor: f32) {
     values.iter_mut().for_each(|value| *value *= factor);
 }

@@ -51,7 +51,8 @@ pub struct LinkWeights(pub [f32; 3]);
 impl LinkWeights {
     /// The evidence between a new item and its anchor of this rank, who has this many users.
     pub fn between(self, rank: usize, users: u32) -> f32 {
-        crate::knob!("NEWLINK", 1.0) * closeness(rank) * (self.0[0] + (self.0[1] + self.0[2]) * rarity(users))
+        // A trained item has links of other kinds too, which a new one lacks.
+        2.0 * closeness(rank) * (self.0[0] + (self.0[1] + self.0[2]) * rarity(users))
     }
 }
 
@@ -135,7 +136,10 @@ impl Content {
         projected: &Projected,
         rows: &[u32],
         anchors: &Index,
-        trained: &Matrix, biased: bool, job: &Job) -> Result<Placed> {
+        trained: &Matrix,
+        biased: bool,
+        job: &Job,
+    ) -> Result<Placed> {
         let keys = self.keys(projected, rows)?;
         let wanted = |row: usize| if float::peak(keys.row(row)) > 0.0 { ANCHORS } else { 0 };
         let anchors = search::each(Isa::choose(job.settings.simd)?, anchors, &keys, wanted, |_, _| true, job)?;
@@ -153,7 +157,7 @@ impl Content {
             let length = float::normalize(vector);
             float::add_direction(&mut vector[..encoded.width()], blend / (1.0 - blend), encoded.row(at));
             float::normalize(vector);
-            float::scale(vector, length as f32 * crate::knob!("NEWLEN", 1.0));
+            float::scale(vector, length as f32);
         });
         Ok(Placed { vectors, anchors })
     }

@@ -13,7 +13,7 @@ use crate::{
     base::{job::Job, limits},
     ensure,
     graph::Neighborhoods,
-    search::{Digest, Hit, Index},
+    search::{Digest, Groups, Hit, Index},
 };
 use serde::{Deserialize, Serialize};
 use std::{collections::BTreeMap, path::Path, sync::Arc};
@@ -46,6 +46,10 @@ fn write_index<'a>(writer: &mut Writer<'a>, name: &str, index: &'a Index) {
     writer.matrix(&format!("{name}.axes"), axes);
     writer.array(&format!("{name}.heads"), heads);
     writer.array(&format!("{name}.spans"), spans);
+    if let Some(Groups { balls, members }) = index.groups() {
+        writer.lists(&format!("{name}.members"), members);
+        write_index(writer, &format!("{name}.balls"), balls);
+    }
 }
 
 fn read_index(reader: &Reader, name: &str) -> Result<Index> {
@@ -57,7 +61,14 @@ fn read_index(reader: &Reader, name: &str) -> Result<Index> {
         heads: reader.aligned(&format!("{name}.heads"))?,
         spans: reader.array(&format!("{name}.spans"))?,
     };
-    Index::from_parts(reader.matrix(&format!("{name}.vectors"))?, digest)
+    let read_groups = || {
+        Ok::<_, crate::Error>(Groups {
+            balls: read_index(reader, &format!("{name}.balls"))?,
+            members: reader.lists(&format!("{name}.members"), |_| true)?,
+        })
+    };
+    let groups = reader.has(&format!("{name}.members.values")).then(read_groups).transpose()?;
+    Index::from_parts(reader.matrix(&format!("{name}.vectors"))?, digest)?.with_groups(groups)
 }
 
 fn fits(holds: bool, what: &str) -> Result<()> {
@@ -67,7 +78,8 @@ fn fits(holds: bool, what: &str) -> Result<()> {
 
 impl Artifact {
     pub fn save(&self, path: &Path, job: &Job) -> Result<()> {
-        let (mut writer, Trained { record, biased, users, popularity, content, lessons }) = (Writer::default(), &*self.trained);
+        let (mut writer, Trained { record, biased, users, popularity, content, lessons }) =
+            (Writer::default(), &*self.trained);
         writer.array("lineage", &self.lineage);
         for (at, segment) in self.segments.iter().enumerate() {
             writer.lists(&format!("segment{at}.ids"), segment.ids.names());
@@ -97,7 +109,7 @@ impl Artifact {
             |its: &Neighborhoods| NeighborhoodsAbout { name: its.name.clone(), weight: its.weight, size: its.size };
         let about = About {
             record: record.clone(),
-biased: *biased,
+            biased: *biased,
             metadata: self.metadata.clone(),
             content: content.as_ref().map(|(content, _)| content.recipe.clone()),
             segments: self.segments.len(),
@@ -125,7 +137,10 @@ biased: *biased,
             )?;
             let popularity = Popularity::new(reader.array("popularity")?)?;
             fits(popularity.counts.len() == catalog && !lineage.is_empty(), "items")?;
-            let content = about.content.map(|recipe| read_content(&reader, recipe, catalog, width - usize::from(about.biased))).transpose()?;
+            let content = about
+                .content
+                .map(|recipe| read_content(&reader, recipe, catalog, width - usize::from(about.biased)))
+                .transpose()?;
             let lessons = read_lessons(&reader, about.neighborhoods, catalog, count)?;
             let trained = Trained { record: about.record, biased: about.biased, users, popularity, content, lessons };
             Ok(Self::new(Arc::new(trained), segments, lineage.into(), about.metadata))

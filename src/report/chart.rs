@@ -7,10 +7,13 @@ const MARGIN: [f64; 2] = [56.0, 34.0];
 
 /// The value of each epoch, with a dot on the `marked` one. Nothing without values.
 pub fn curve(title: &str, values: &[f64], marked: usize) -> Markup {
-    let (low, high) = values.iter().fold((f64::INFINITY, f64::NEG_INFINITY), |(low, high), &value| (low.min(value), high.max(value)));
-    let x = |epoch: usize| MARGIN[0] + (SIZE[0] - MARGIN[0] - 12.0) * (epoch - 1) as f64 / (values.len().max(2) - 1) as f64;
+    let (low, high) =
+        values.iter().fold((f64::INFINITY, f64::NEG_INFINITY), |(low, high), &value| (low.min(value), high.max(value)));
+    let x =
+        |epoch: usize| MARGIN[0] + (SIZE[0] - MARGIN[0] - 12.0) * (epoch - 1) as f64 / (values.len().max(2) - 1) as f64;
     let y = |value: f64| SIZE[1] - MARGIN[1] - (SIZE[1] - MARGIN[1] - 10.0) * (value - low) / (high - low).max(1e-12);
-    let points: Vec<String> = (1..).zip(values).map(|(epoch, &value)| format!("{:.1},{:.1}", x(epoch), y(value))).collect();
+    let points: Vec<String> =
+        (1..).zip(values).map(|(epoch, &value)| format!("{:.1},{:.1}", x(epoch), y(value))).collect();
     let digits = if high.abs() < 100.0 { 3 } else { 0 };
     html! {
         @if !values.is_empty() {

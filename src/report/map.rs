@@ -26,7 +26,7 @@ fn nudge(points: &mut [[f32; 2]], moved: usize, other: usize, factor: impl Fn(f3
 fn layout(subject: &Subject, items: &[u32], job: &Job) -> Result<Vec<([f32; 2], f32)>> {
     let mut units = Matrix::zeros(items.len(), subject.direction(0).len())?;
     units.iter_mut().zip(items).for_each(|(unit, &item)| float::add_direction(unit, 1.0, subject.direction(item)));
-    let index = Index::build(units.clone(), |slot| slot as u32, None, job)?;
+    let index = Index::build(units.clone(), &|slot| slot as u32, None, job)?;
     let nearest = search::each(Isa::best(), &index, &units, |_| NEAREST, |query, row| query != row as usize, job)?;
     let leading = linalg::product(units.view(), linalg::principal_axes(&units, 2, job)?.view())?;
     let mut points: Vec<[f32; 2]> = leading.iter().map(|row| [20.0 * row[0], 20.0 * row[1]]).collect();
@@ -36,12 +36,20 @@ fn layout(subject: &Subject, items: &[u32], job: &Job) -> Result<Vec<([f32; 2], 
         for (item, near) in nearest.pairs().map(|(item, near)| (item as usize, near.row as usize)) {
             nudge(&mut points, item, near, |squared| -rate / (1.0 + squared));
             nudge(&mut points, near, item, |squared| -rate / (1.0 + squared));
-            (0..3).for_each(|_| nudge(&mut points, item, random.random_range(0..items.len()), |squared| 3.0 * rate / ((0.05 + squared) * (1.0 + squared))));
+            (0..3).for_each(|_| {
+                nudge(&mut points, item, random.random_range(0..items.len()), |squared| {
+                    3.0 * rate / ((0.05 + squared) * (1.0 + squared))
+                })
+            });
         }
     }
     for axis in 0..2 {
-        let (low, high) = points.iter().fold((f32::MAX, f32::MIN), |(low, high), point| (low.min(point[axis]), high.max(point[axis])));
-        points.iter_mut().for_each(|point| point[axis] = 20.0 + (SIZE[axis] - 40.0) * (point[axis] - low) / (high - low).max(1e-6));
+        let (low, high) = points
+            .iter()
+            .fold((f32::MAX, f32::MIN), |(low, high), point| (low.min(point[axis]), high.max(point[axis])));
+        points
+            .iter_mut()
+            .for_each(|point| point[axis] = 20.0 + (SIZE[axis] - 40.0) * (point[axis] - low) / (high - low).max(1e-6));
     }
     Ok(points.into_iter().zip(leading.iter().map(|row| row[1].atan2(row[0]).to_degrees())).collect())
 }

@@ -22,7 +22,11 @@ impl Subject<'_> {
     /// An item's title, or else its id, cut to `longest` letters.
     fn name(&self, row: u32, longest: usize) -> String {
         let (id, (ids, titles)) = (Id::Bytes(self.model.artifact.item_id(row)), self.titles);
-        let whole = ids.row(id).map(|at| titles[at as usize].clone()).filter(|title| !title.is_empty()).unwrap_or_else(|| id.to_string());
+        let whole = ids
+            .row(id)
+            .map(|at| titles[at as usize].clone())
+            .filter(|title| !title.is_empty())
+            .unwrap_or_else(|| id.to_string());
         whole.char_indices().nth(longest).map_or(whole.clone(), |(end, _)| format!("{}…", &whole[..end]))
     }
 
@@ -37,7 +41,9 @@ impl Subject<'_> {
 }
 
 fn figures(name: &str, model: &Figures, popularity: &Figures) -> Markup {
-    let figure = |figures: &Figures, metric: &str, cutoff: usize| figures.get(&format!("{}@{cutoff}", metric.to_lowercase())).copied().unwrap_or(f64::NAN);
+    let figure = |figures: &Figures, metric: &str, cutoff: usize| {
+        figures.get(&format!("{}@{cutoff}", metric.to_lowercase())).copied().unwrap_or(f64::NAN)
+    };
     html! {
         @if !model.is_empty() {
             table.numbers {

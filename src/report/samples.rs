@@ -15,7 +15,10 @@ const MOST_NEIGHBORS: usize = 20;
 fn neighbors_of(subject: &Subject, item: u32) -> Markup {
     let lessons = &subject.model.artifact.trained.lessons;
     let sources = |other: u32| {
-        let found = lessons.neighborhoods.iter().filter(|its| its.lists.get(item as usize).iter().any(|link| link.row == other));
+        let found = lessons
+            .neighborhoods
+            .iter()
+            .filter(|its| its.lists.get(item as usize).iter().any(|link| link.row == other));
         found.map(|its| its.name.as_str()).collect::<Vec<_>>().join(", ")
     };
     let kept: Vec<u32> = lessons.pruned.get(item as usize).iter().map(|link| link.row).collect();
@@ -49,7 +52,13 @@ fn neighbors_of(subject: &Subject, item: u32) -> Markup {
 
 pub fn neighbors(subject: &Subject) -> Markup {
     let pruned = &subject.model.artifact.trained.lessons.pruned;
-    let connected: Vec<u32> = subject.popular().iter().copied().filter(|&item| !pruned.is_empty() && !pruned.get(item as usize).is_empty()).take(300).collect();
+    let connected: Vec<u32> = subject
+        .popular()
+        .iter()
+        .copied()
+        .filter(|&item| !pruned.is_empty() && !pruned.get(item as usize).is_empty())
+        .take(300)
+        .collect();
     html! {
         @if !connected.is_empty() {
             h2 { "What pruning kept" }
@@ -62,7 +71,9 @@ pub fn neighbors(subject: &Subject) -> Markup {
 /// Stored users with short histories or, without any, sessions of one popular item. No user's id is shown.
 pub fn recommendations(subject: &Subject) -> Result<Markup> {
     let (model, mut scratch, mut parts) = (subject.model, Scratch::default(), Vec::new());
-    let users: Vec<u32> = (0..model.user_count() as u32).filter(|&user| (2..=8).contains(&model.user_history(user).map_or(0, <[u32]>::len))).collect();
+    let users: Vec<u32> = (0..model.user_count() as u32)
+        .filter(|&user| (2..=8).contains(&model.user_history(user).map_or(0, <[u32]>::len)))
+        .collect();
     let pool = if users.is_empty() { &subject.popular()[..subject.popular().len().min(300)] } else { &users };
     for row in linalg::spread(pool.len(), LISTS).into_iter().map(|at| pool[at as usize]) {
         let mut session = Lists::default();

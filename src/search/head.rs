@@ -18,16 +18,23 @@ pub struct Usage<'a> {
     pub queries: Option<&'a Matrix>,
     /// How many times dearer a byte is in the second stage than in the scan.
     pub refine_cost: f32,
+    /// Whether to order the scan by likeness instead of by length.
+    pub clustered: bool,
 }
 
 impl<'a> Usage<'a> {
     pub fn serving(queries: Option<&'a Matrix>) -> Self {
-        Self { queries, refine_cost: 12.0 }
+        Self { queries, refine_cost: 12.0, clustered: false }
     }
 
     /// Many queries share each pass, which makes the scan cheaper still.
     pub fn batches() -> Self {
-        Self { queries: None, refine_cost: 30.0 }
+        Self { queries: None, refine_cost: 30.0, clustered: false }
+    }
+
+    /// When like items share a span, searching that span first leaves little to find in the others.
+    pub fn all_pairs() -> Self {
+        Self { clustered: true, ..Self::batches() }
     }
 }
 
@@ -35,8 +42,8 @@ const WIDTHS: [usize; 10] = [16, 24, 32, 48, 64, 80, 96, 128, 192, 256];
 const FEWEST_ITEMS: usize = 2048;
 const SAMPLED_ITEMS: usize = 4096;
 const SAMPLED_QUERIES: usize = 32;
-/// A running search prunes against a worse score than its last; this rank stands in for it.
-const THRESHOLD_RANK: usize = 50;
+/// The hits that a typical search wants.
+const WANTED: usize = 20;
 
 /// The rounding slack of heads on `axes`: each coordinate has a dot product's, and so do the axes themselves.
 pub fn slack(width: usize, axes: &Matrix) -> f32 {
@@ -85,10 +92,13 @@ pub fn choose_axes(vectors: &Matrix, usage: Usage, job: &Job) -> Result<Matrix> 
         .into_par_iter()
         .map(|query| {
             let mut column: Vec<f32> = scores.iter().map(|row| row[query]).collect();
-            let threshold = *column.select_nth_unstable_by(THRESHOLD_RANK, |a, b| b.total_cmp(a)).1;
+            let known = (WANTED * 64).min(column.len() - 1);
+            column.select_nth_unstable_by(known, |a, b| b.total_cmp(a)).0.sort_unstable_by(|a, b| b.total_cmp(a));
             let (head, mut counts) = (query_heads.row(query), vec![0; widths.len() + 1]);
             let query_rests = rests(queries.row(query), head);
-            for (item, item_rests) in item_heads.iter().zip(&item_rests) {
+            for (seen, (item, item_rests)) in (1..).zip(item_heads.iter().zip(&item_rests)) {
+                // A search that has seen a tenth of the items prunes against about the 10 × N-th best score of all.
+                let threshold = column[(WANTED * if usage.clustered { 4 } else { items.rows() / seen }).min(known)];
                 let kept = widths.iter().map(|width| width - 1).chain([0]);
                 for (at, kept) in kept.enumerate() {
                     let bound = float::score(&head[..kept], &item[..kept]) + query_rests[at] * item_rests[at];

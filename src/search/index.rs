@@ -2,6 +2,7 @@
 
 use super::{
     code::{self, Code, Fit},
+    groups::Groups,
     head::{self, Usage},
 };
 use crate::{
@@ -20,6 +21,9 @@ use rayon::prelude::*;
 
 /// Items whose heads share a scale, so that a score threshold is one integer for all of them.
 pub(super) const SPAN: usize = 4 * BLOCK;
+/// Items for each pivot of a clustered order.
+const CLUSTER: usize = 40;
+const CACHED_BYTES: usize = 1 << 22;
 pub(super) type Masks = [[u64; TILE]; SPAN / BLOCK];
 
 #[derive(Debug, Clone, Copy, Default, Pod, Zeroable)]
@@ -56,6 +60,7 @@ pub struct Digest {
 pub struct Index {
     vectors: Matrix,
     digest: Digest,
+    groups: Option<Box<Groups>>,
 }
 
 fn code_width(vectors: &Matrix) -> usize {
@@ -70,7 +75,7 @@ impl Index {
     /// `row_of` gives the row that hits report for each slot. Without a `usage`, building is quicker and heads are whole.
     pub fn build(
         vectors: Matrix,
-        row_of: impl Fn(usize) -> u32 + Sync,
+        row_of: &(dyn Fn(usize) -> u32 + Sync),
         usage: Option<Usage>,
         job: &Job,
     ) -> Result<Self> {
@@ -86,7 +91,14 @@ impl Index {
         });
         job.check()?;
         let mut order = memory::collect(0..count as u32)?;
-        order.par_sort_unstable_by_key(|&slot| (!entries[slot as usize].fit.length.to_bits(), slot));
+        if usage.is_some_and(|usage| usage.clustered) && count > SPAN {
+            let pivots =
+                Self::build(vectors.select(&linalg::spread(count, count / CLUSTER))?, &|slot| slot as u32, None, job)?;
+            let nearest = super::each(Isa::choose(job.settings.simd)?, &pivots, &vectors, |_| 1, |_, _| true, job)?;
+            order.par_sort_unstable_by_key(|&slot| (nearest.get(slot as usize)[0].row, slot));
+        } else {
+            order.par_sort_unstable_by_key(|&slot| (!entries[slot as usize].fit.length.to_bits(), slot));
+        }
         let axes = usage.map_or(Ok(Matrix::default()), |usage| head::choose_axes(&vectors, usage, job))?;
 
         let head_width = head_width(&vectors, &axes);
@@ -98,7 +110,7 @@ impl Index {
             let reduced = heads_of(vectors.select(slots)?, &axes)?;
             let scale = code::scale_for(float::peak(reduced.values()), int8::ITEM_LEVELS);
             let mut code = vec![0i8; head_width];
-            span.reach = entries[slots[0] as usize].fit.length;
+            span.reach = slots.iter().map(|&slot| entries[slot as usize].fit.length).fold(0.0, f32::max);
             for (item, head) in reduced.iter().enumerate() {
                 span.fit = span.fit.join(Fit::encode(head, scale, slack, &mut code));
                 let block = &mut blocks[item / BLOCK * BLOCK * head_width..].as_chunks_mut::<4>().0[item % BLOCK..];
@@ -108,7 +120,10 @@ impl Index {
             }
             job.check()
         })?;
-        Ok(Self { vectors, digest: Digest { entries, codes, order, axes, heads, spans } })
+        (1..spans.len())
+            .rev()
+            .for_each(|later| spans[later - 1].reach = spans[later - 1].reach.max(spans[later].reach));
+        Ok(Self { vectors, digest: Digest { entries, codes, order, axes, heads, spans }, groups: None })
     }
 
     /// Puts a saved index together again, checking all that memory safety and termination depend on.
@@ -123,7 +138,32 @@ impl Index {
             && spans.len() == count.div_ceil(SPAN)
             && heads.len() == spans.len() * SPAN * head_width(&vectors, axes);
         ensure!(fits, Corrupt, "a search index does not fit its vectors");
-        Ok(Self { vectors, digest })
+        Ok(Self { vectors, digest, groups: None })
+    }
+
+    /// Adds groups, which speed up searches that have a threshold before their scan.
+    pub fn with_groups(self, groups: Option<Groups>) -> Result<Self> {
+        let fits = |Groups { balls, members }: &Groups| {
+            let mut seen = vec![false; self.len()];
+            let is_new = |slot: &u32| seen.get_mut(*slot as usize).is_some_and(|seen| !std::mem::replace(seen, true));
+            balls.len() == members.len()
+                && balls.vectors.width() == self.vectors.width() + 1
+                && members.values().iter().all(is_new)
+        };
+        ensure!(groups.as_ref().is_none_or(fits), Corrupt, "a search index's groups do not fit its vectors");
+        Ok(Self { groups: groups.map(Box::new), ..self })
+    }
+
+    pub fn groups(&self) -> Option<&Groups> {
+        self.groups.as_deref()
+    }
+
+    /// Asks for what the second stage reads of a slot.
+    #[inline]
+    fn prefetch(&self, slot: u32) {
+        let (slot, stride) = (slot as usize, code_width(&self.vectors));
+        float::prefetch(&self.digest.entries[slot..=slot]);
+        float::prefetch(&self.digest.codes[slot * stride..][..stride]);
     }
 
     pub fn vectors(&self) -> &Matrix {
@@ -192,6 +232,9 @@ impl Index {
     /// Calls `visit` with the place in its span of each item that passed the scan for `lane`.
     #[inline]
     pub(super) fn survivors(&self, span: usize, masks: &Masks, lane: usize, mut visit: impl FnMut(usize)) {
+        if masks.iter().fold(0, |any, masks| any | masks[lane]) == 0 {
+            return;
+        }
         let count = self.len() - span * SPAN;
         for (block, masks) in masks.iter().enumerate() {
             let mut mask = masks[lane];
@@ -214,6 +257,10 @@ impl Index {
         slots: &'a [u32],
         sums: &'a mut Vec<i32>,
     ) -> impl ExactSizeIterator<Item = (f32, f32)> + use<'a> {
+        // In a large index these are far apart in memory, and asking for all at once overlaps the waits.
+        if self.digest.codes.len() > CACHED_BYTES {
+            slots.iter().for_each(|&slot| self.prefetch(slot));
+        }
         sums.resize(slots.len(), 0);
         int8::dots(isa, &self.digest.codes, &query.values, slots, sums);
         let (start, fit, entries) = (query.start, query.fit, &self.digest.entries[..]);

@@ -2,6 +2,18 @@
 
 use crate::kernels::{float, vectorized};
 
+/// `Vec::retain` without a branch, for tests that go either way.
+#[inline]
+pub fn retain<T: Copy>(values: &mut Vec<T>, keeps: impl Fn(&T) -> bool) {
+    let (all, mut kept) = (&mut values[..], 0);
+    for at in 0..all.len() {
+        let value = all[at];
+        all[kept] = value;
+        kept += usize::from(keeps(&value));
+    }
+    values.truncate(kept);
+}
+
 /// Kept by counting and bisection, which vectorise, where a heap would mispredict a branch at every level.
 #[derive(Debug, Default)]
 pub struct Threshold {
@@ -19,21 +31,22 @@ impl Threshold {
 
     /// Raises the value to about the N-th highest floor, and drops the floors below it.
     pub fn raise(&mut self) {
-        let wanted = self.wanted;
-        if self.floors.len() < wanted {
+        let (wanted, is_known) = (self.wanted, self.value > f32::NEG_INFINITY);
+        if is_known {
+            retain(&mut self.floors, |&floor| floor >= self.value);
+        }
+        // A few more than are wanted would raise it too little to pay.
+        if self.floors.len() < wanted + if is_known { wanted / 2 } else { 0 } {
             return;
         }
-        self.value = bisect(&self.floors, self.value, wanted);
-        let (value, mut kept) = (self.value, 0);
-        let floors = &mut self.floors[..];
-        for at in 0..floors.len() {
-            let floor = floors[at];
-            floors[kept] = floor;
-            kept += usize::from(floor >= value);
-        }
-        self.floors.truncate(kept);
+        // Filling whole lanes with a value that never counts spares each count its scalar tail.
+        let (count, lowest) = (self.floors.len(), if is_known { self.value } else { lowest(&self.floors) });
+        self.floors.resize(count.next_multiple_of(16), f32::NEG_INFINITY);
+        self.value = bisect(&self.floors, lowest, wanted);
+        self.floors.truncate(count);
+        retain(&mut self.floors, |&floor| floor >= self.value);
         // Ties and wildly different magnitudes defeat bisection.
-        if kept > 2 * wanted {
+        if self.floors.len() > 2 * wanted {
             self.value = *self.floors.select_nth_unstable_by(wanted - 1, |a, b| b.total_cmp(a)).1;
             self.floors.truncate(wanted);
         }
@@ -41,16 +54,18 @@ impl Threshold {
 }
 
 vectorized! {
+    fn lowest(floors: &[f32]) -> f32 {
+        -float::max_by(floors, |floor| -floor)
+    }
+
     /// A value, no lower than `known`, that `wanted` floors or slightly more reach.
     fn bisect(floors: &[f32], known: f32, wanted: usize) -> f32 {
-        let reaching = |value: f32| float::sum_by(floors, floors, |floor, _| f32::from(floor >= value)) as usize;
-        let mut low = if known > f32::NEG_INFINITY { known } else { -float::max_by(floors, |floor| -floor) };
-        let mut high = float::max_by(floors, |floor| floor);
+        let (mut low, mut high) = (known, float::max_by(floors, |floor| floor));
         for _ in 0..12 {
             let middle = low / 2.0 + high / 2.0;
-            let count = reaching(middle);
+            let count = float::count_reaching(floors, middle);
             (low, high) = if count >= wanted { (middle, high) } else { (low, middle) };
-            if (wanted..=wanted + wanted / 8).contains(&count) {
+            if (wanted..=wanted + wanted / 5).contains(&count) {
                 break;
             }
         }

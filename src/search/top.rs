@@ -3,7 +3,8 @@
 use super::{
     Hit, Index,
     code::{Code, UNDERFLOW},
-    threshold::Threshold,
+    groups::BALANCE,
+    threshold::{Threshold, retain},
 };
 use crate::{
     Matrix, Result,
@@ -16,12 +17,14 @@ use crate::{
 use rayon::prelude::*;
 
 /// Searches that share one pass over the heads.
-pub const GROUP: usize = 8 * TILE;
+pub const GROUP: usize = 16 * TILE;
 
 /// Survivors wait until there are this many, so that their cache misses overlap.
-const PENDING: usize = 24;
+const PENDING: usize = 32;
 /// Slots bounded at a time, which keeps the buffers small.
-const CHUNK: usize = 1024;
+const CHUNK: usize = 512;
+/// A search for more hits than this has too low a threshold to rule groups out.
+const MOST_WANTED_OF_GROUPS: usize = 200;
 
 #[derive(Debug, Clone, Copy, Default)]
 struct Candidate {
@@ -42,6 +45,8 @@ pub struct Search {
     head: Code,
     /// Whether the rest of the scan can be skipped.
     finished: bool,
+    /// Whether the scan is of groups instead of items.
+    by_groups: bool,
     threshold: Threshold,
     pending: Vec<u32>,
     candidates: Vec<Candidate>,
@@ -75,12 +80,15 @@ impl Search {
                 (*floor, *ceiling) = (low + bonus, high + bonus);
             }
             self.threshold.raise();
-            let threshold = self.threshold.value;
+            // Whether one stays is unpredictable, so each is written, and only the count depends on it.
+            let (threshold, mut count) = (self.threshold.value, self.candidates.len());
+            self.candidates.resize(count + slots.len(), Candidate::default());
+            let candidates = &mut self.candidates[..];
             for ((&slot, &bonus), &ceiling) in slots.iter().zip(bonuses).zip(&self.floats) {
-                if ceiling >= threshold {
-                    self.candidates.push(Candidate { slot, bonus, ceiling });
-                }
+                candidates[count] = Candidate { slot, bonus, ceiling };
+                count += usize::from(ceiling >= threshold);
             }
+            self.candidates.truncate(count);
             if self.candidates.len() > CHUNK + 8 * self.wanted {
                 self.settle(index);
             }
@@ -97,7 +105,7 @@ impl Search {
     /// The third stage: scores what is left of `index` exactly.
     pub fn settle(&mut self, index: &Index) {
         let threshold = self.threshold.value;
-        self.candidates.retain(|candidate| candidate.ceiling >= threshold);
+        retain(&mut self.candidates, |candidate| candidate.ceiling >= threshold);
         let vector = |candidate: &Candidate| index.vectors().row(candidate.slot as usize);
         const AHEAD: usize = 4;
         self.candidates.iter().take(AHEAD).for_each(|candidate| float::prefetch(vector(candidate)));
@@ -107,7 +115,7 @@ impl Search {
             self.hits.push(Hit { row: index.row(candidate.slot), score });
         }
         self.candidates.clear();
-        self.hits.sort_unstable_by(Hit::best_first);
+        Hit::sort(&mut self.hits);
         self.hits.truncate(self.wanted);
         self.threshold.reset(self.wanted);
         self.threshold.floors.extend(self.hits.iter().map(|hit| hit.score));
@@ -129,18 +137,52 @@ impl AsMut<Search> for Search {
 /// Offers each search every slot of `index` that could enter its result and that `admits` lets in.
 pub fn scan<S: AsMut<Search>>(isa: Isa, index: &Index, searches: &mut [S], admits: impl Fn(&S, usize, u32) -> bool) {
     for search in searches.iter_mut().map(S::as_mut) {
-        let head = index.head_of(&search.vector, &mut search.floats);
-        index.encode_head(isa, head, float::peak(head), &mut search.head);
-        search.finished = false;
+        search.by_groups = index.groups().is_some()
+            && search.threshold.value > f32::NEG_INFINITY
+            && search.wanted <= MOST_WANTED_OF_GROUPS;
     }
-    for (at, span) in index.digest().spans.iter().enumerate() {
+    let admit = |search: &mut S, member: usize, slot: u32| {
+        if admits(search, member, slot) {
+            search.as_mut().pending.push(slot);
+        }
+    };
+    scan_heads(isa, (index, false), index, searches, admit);
+    if let Some(groups) = index.groups() {
+        let admit_members = |search: &mut S, member, group: u32| {
+            groups.members.get(group as usize).iter().for_each(|&slot| admit(search, member, slot))
+        };
+        scan_heads(isa, (&groups.balls, true), index, searches, admit_members);
+    }
+    searches.iter_mut().for_each(|search| search.as_mut().flush(isa, index));
+}
+
+/// The first stage, for the searches that go `by_groups` or those that don't. `survive` gets a search, its place and a
+/// slot of `scanned`, and adds to the search's pending slots of `items`.
+fn scan_heads<S: AsMut<Search>>(
+    isa: Isa,
+    (scanned, by_groups): (&Index, bool),
+    items: &Index,
+    searches: &mut [S],
+    survive: impl Fn(&mut S, usize, u32),
+) {
+    for search in searches.iter_mut().map(S::as_mut) {
+        search.finished = search.by_groups != by_groups;
+        if !search.finished {
+            let Search { vector, floats, head, code, .. } = search;
+            vector.extend(by_groups.then_some(code.fit.length / BALANCE));
+            let values = scanned.head_of(vector, floats);
+            scanned.encode_head(isa, values, float::peak(values), head);
+            vector.truncate(items.vectors().width());
+        }
+    }
+    for (at, span) in scanned.digest().spans.iter().enumerate() {
         let (mut next, mut any) = (0, false);
         loop {
             let (mut members, mut lanes, mut count) = ([0; TILE], [Lane::default(); TILE], 0);
             for (member, search) in searches.iter_mut().enumerate().skip(next) {
                 let search = search.as_mut();
                 next = member + 1;
-                search.finished |= search.code.fit.length * span.reach + UNDERFLOW < search.threshold.value;
+                search.finished |= search.head.fit.length * span.reach + UNDERFLOW < search.threshold.value;
                 if !search.finished {
                     lanes[count] = search.head.lane(search.head.fit.limits(span.fit)(search.threshold.value));
                     members[count] = member;
@@ -154,16 +196,12 @@ pub fn scan<S: AsMut<Search>>(isa: Isa, index: &Index, searches: &mut [S], admit
                 break;
             }
             any = true;
-            let (masks, slots) = (index.scan(isa, at, &lanes[..count], None), index.slots(at));
+            let (masks, slots) = (scanned.scan(isa, at, &lanes[..count], None), scanned.slots(at));
             for (lane, &member) in members[..count].iter().enumerate() {
                 let search = &mut searches[member];
-                index.survivors(at, &masks, lane, |item| {
-                    if admits(search, member, slots[item]) {
-                        search.as_mut().pending.push(slots[item]);
-                    }
-                });
+                scanned.survivors(at, &masks, lane, |item| survive(search, member, slots[item]));
                 if search.as_mut().pending.len() >= PENDING {
-                    search.as_mut().flush(isa, index);
+                    search.as_mut().flush(isa, items);
                 }
             }
         }
@@ -171,7 +209,6 @@ pub fn scan<S: AsMut<Search>>(isa: Isa, index: &Index, searches: &mut [S], admit
             break;
         }
     }
-    searches.iter_mut().for_each(|search| search.as_mut().flush(isa, index));
 }
 
 /// The `wanted(query)` best rows for each query among those that `admits(query, row)` lets in, on all threads.

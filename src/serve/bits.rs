@@ -27,6 +27,23 @@ impl Marks {
         self.words[row as usize / 64] >> (row % 64) & 1 == 1
     }
 
+    /// [`Self::extend`] for the rows that pass, without a branch for each.
+    #[inline]
+    pub fn extend_where(&mut self, rows: &[u32], passes: impl Fn(&u32) -> bool) -> &[u32] {
+        let (known, mut count) = (self.marked.len(), self.marked.len());
+        self.marked.resize(known + rows.len(), 0);
+        let (words, marked) = (&mut self.words[..], &mut self.marked[..]);
+        for row in rows {
+            let word = &mut words[*row as usize / 64];
+            let new = !*word >> (row % 64) & u64::from(passes(row));
+            *word |= new << (row % 64);
+            marked[count] = *row;
+            count += new as usize;
+        }
+        self.marked.truncate(count);
+        &self.marked[known..]
+    }
+
     /// Adds the rows, and returns those that weren't there.
     #[inline]
     pub fn extend(&mut self, rows: impl Iterator<Item = u32>) -> &[u32] {

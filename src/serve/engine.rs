@@ -89,6 +89,12 @@ impl Model {
     ) -> Result<()> {
         let Scratch { slates, evidence } = scratch;
         slates.resize_with(slates.len().max(asked.len()), Slate::default);
+        // Looking all the users up at once overlaps their cache misses.
+        let users = &self.artifact.trained.users;
+        for row in asked.iter().filter_map(|(query, _)| users.ids.row(query.user?)) {
+            float::prefetch(&users.vectors.row(row as usize)[..1]);
+            float::prefetch(users.histories.get(row as usize).get(..1).unwrap_or_default());
+        }
         // Slates that need a scan gather at the front, then those with offers only; the others are answered at once.
         let (mut scanning, mut searching) = (0, 0);
         for (member, (query, n)) in asked.iter().enumerate() {
@@ -100,7 +106,9 @@ impl Model {
                 }
                 Ok(work) => {
                     if work == Work::Scan {
-                        slates.swap(scanning, searching);
+                        if scanning < searching {
+                            slates.swap(scanning, searching);
+                        }
                         scanning += 1;
                     }
                     searching += 1;
@@ -141,7 +149,7 @@ impl Model {
             (Work::Offers, marks.extend(few))
         } else {
             // Evidence is never negative, so once these are offered, the dot product is the whole score of the rest.
-            (Work::Scan, marks.extend(evidence.rows().iter().copied().filter(passing)))
+            (Work::Scan, marks.extend_where(evidence.rows(), passing))
         };
 
         popular.clear();
@@ -161,7 +169,7 @@ impl Model {
                 );
             }
             Hit::keep_best(popular, wanted);
-            popular.sort_unstable_by(Hit::best_first);
+            Hit::sort(popular);
             return Ok(Work::Done);
         }
 

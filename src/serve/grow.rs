@@ -3,7 +3,12 @@
 use super::{Model, import::checked_vectors};
 use crate::{
     Features, Id, Ids, Matrix, Options, Result,
-    base::{job::Job, limits, lists::Lists, settings::{Settings, Space}},
+    base::{
+        job::Job,
+        limits,
+        lists::Lists,
+        settings::{Settings, Space},
+    },
     data::catalog::{ItemFeatures, intern_rows},
     ensure, error,
     model::{
@@ -26,7 +31,8 @@ const MERGED: usize = 32_768;
 fn list_items(features: &[&Features]) -> Result<(Ids, Vec<Vec<u32>>)> {
     ensure!(!features.is_empty(), InvalidArgument, "no features were given");
     let mut ids = Ids::default();
-    let item_rows = features.iter().map(|its| intern_rows(&mut ids, its.ids(), its.values().rows())).collect::<Result<_>>()?;
+    let item_rows =
+        features.iter().map(|its| intern_rows(&mut ids, its.ids(), its.values().rows())).collect::<Result<_>>()?;
     Ok((ids, item_rows))
 }
 
@@ -112,8 +118,14 @@ impl Model {
             let vectors = if space == Space::Content {
                 content.encode(&projected, &rows, job)?
             } else {
-                let placed =
-                    content.place(&projected, &rows, anchors, self.artifact.segments[0].index.vectors(), self.artifact.trained.biased, job)?;
+                let placed = content.place(
+                    &projected,
+                    &rows,
+                    anchors,
+                    self.artifact.segments[0].index.vectors(),
+                    self.artifact.trained.biased,
+                    job,
+                )?;
                 placed.anchors.iter().try_for_each(|list| all.anchors.push(list))?;
                 placed.vectors
             };
@@ -148,13 +160,17 @@ impl Model {
         Job::run(options, |job| {
             let (ids, Placed { vectors, anchors }) = self.embed(features, Space::Served, job)?;
             let old = &self.artifact;
-            let weights = old.trained.content.as_ref().map(|(content, _)| content.recipe.link_weights).unwrap_or_default();
+            let weights =
+                old.trained.content.as_ref().map(|(content, _)| content.recipe.link_weights).unwrap_or_default();
             let mut entries = Vec::new();
             let (mut new_ids, mut links) = (Ids::default(), Lists::default());
             for (id, nearest) in ids.iter().zip(anchors.iter()) {
                 let row =
                     old.item_row(id).map_or_else(|| new_ids.intern(id).map(|at| old.item_count() as u32 + at), Ok)?;
-                let link = |(rank, anchor): (usize, &Hit)| Hit { score: weights.between(rank, old.trained.popularity.counts[anchor.row as usize]), ..*anchor };
+                let link = |(rank, anchor): (usize, &Hit)| Hit {
+                    score: weights.between(rank, old.trained.popularity.counts[anchor.row as usize]),
+                    ..*anchor
+                };
                 let others = nearest.iter().filter(|anchor| anchor.row != row).enumerate().map(link);
                 links.push(&others.filter(|link| link.score > 0.0).collect::<Vec<_>>())?;
                 entries.push(row);

@@ -69,11 +69,14 @@ impl Model {
         }
         let direction = &mut vector[..self.width() - usize::from(artifact.trained.biased)];
         history.iter().take(8).for_each(|&item| float::prefetch(artifact.vector(item)));
-        history.iter().for_each(|&item| float::add_direction(direction, 1.0, artifact.direction(artifact.vector(item))));
+        history
+            .iter()
+            .for_each(|&item| float::add_direction(direction, 1.0, artifact.direction(artifact.vector(item))));
         float::normalize(direction);
         if user.is_some() {
             // New items move the stored vector by their share of the whole history, and leave its length alone.
-            let (own, share) = (artifact.direction(own), history.len() as f64 / (history.len() + stored.len().max(1)) as f64);
+            let (own, share) =
+                (artifact.direction(own), history.len() as f64 / (history.len() + stored.len().max(1)) as f64);
             float::add_direction(direction, (1.0 - share) / share, own);
             float::normalize(direction);
             float::scale(direction, Some(float::length(own)).filter(|&length| length > 0.0).unwrap_or(1.0) as f32);

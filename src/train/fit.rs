@@ -111,7 +111,12 @@ pub fn fit<B: Backend>(
     let vectors = network.backend.download(network.vectors)?;
     let bounded = vectors.iter().all(|vector| crate::kernels::float::length(vector) < 1e9);
     ensure!(bounded, Diverged, "{}", diverged(history.best_epoch));
-    Ok(Learned { weights: network::each(best, |array| network.backend.download(array))?, vectors, history, layer_cosines })
+    Ok(Learned {
+        weights: network::each(best, |array| network.backend.download(array))?,
+        vectors,
+        history,
+        layer_cosines,
+    })
 }
 
 impl History {

@@ -1,7 +1,7 @@
 //! How useful each modality is, judged by whether its neighbours share users.
 
 use crate::{
-    ItemGraph, Ids, Result,
+    Ids, ItemGraph, Result,
     base::{job::Job, lists::Lists},
     graph::Neighborhoods,
     model::record::ModalityRecord,
@@ -47,7 +47,12 @@ fn assess(modalities: &[Neighborhoods], histories: &Lists<u32>, items: usize) ->
 
 /// The graph over all `items`, with its modalities' records. Unless the caller has set weights, each modality is weighted
 /// by its lift and the graph is fused and pruned again.
-pub fn weigh(graph: &ItemGraph, items: &Ids, histories: &Lists<u32>, job: &Job) -> Result<(ItemGraph, Vec<ModalityRecord>)> {
+pub fn weigh(
+    graph: &ItemGraph,
+    items: &Ids,
+    histories: &Lists<u32>,
+    job: &Job,
+) -> Result<(ItemGraph, Vec<ModalityRecord>)> {
     let moved = graph.onto(items, job)?;
     let mut records = assess(&moved.modalities, histories, items.len())?;
     if records.is_empty() || !graph.settings.weights.is_empty() {
@@ -58,7 +63,10 @@ pub fn weigh(graph: &ItemGraph, items: &Ids, histories: &Lists<u32>, job: &Job) 
     for (record, modality) in records.iter_mut().zip(&mut modalities) {
         record.weight = merit(record) / total;
         modality.weight = record.weight;
-        job.note(format!("{}: neighbours share users {:.1} times as often as by chance; weight {:.2}", record.name, record.lift, record.weight))?;
+        job.note(format!(
+            "{}: neighbours share users {:.1} times as often as by chance; weight {:.2}",
+            record.name, record.lift, record.weight
+        ))?;
     }
     Ok((ItemGraph::new(moved.items, modalities, &job.quietly(graph.settings.clone()))?, records))
 }

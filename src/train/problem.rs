@@ -98,7 +98,8 @@ impl<'a> Problem<'a> {
         let regime = Regime::of(settings);
         // Alignment is a prior on each item, so it gives way as the items' own interactions grow.
         let alpha = settings.alpha.0.unwrap_or((ALPHA_TIMES_DENSITY * items as f32 / count as f32).min(LARGEST_ALPHA));
-        let biases = twins.iter().filter(|_| regime == Regime::Softmax).map(|edges| bias(edges.len(), settings)).collect();
+        let biases =
+            twins.iter().filter(|_| regime == Regime::Softmax).map(|edges| bias(edges.len(), settings)).collect();
         let neighbors = match regime {
             _ if alpha == 0.0 => Lists::default(),
             Regime::Softmax => {
@@ -128,7 +129,10 @@ impl<'a> Problem<'a> {
             histories,
             adjacency,
             twins,
-            neighbors, alpha, biases })
+            neighbors,
+            alpha,
+            biases,
+        })
     }
 
     pub fn nodes(&self) -> usize {

@@ -91,13 +91,22 @@ impl<'a> Session<'a> {
         let earlier = (!settings.warm_start.is_empty())
             .then(|| Artifact::load(Path::new(&settings.warm_start), job))
             .transpose()?;
-        let mut content = start::content(&catalog, earlier.as_ref(), reuse.projections.entry(settings.components).or_default(), job)?;
+        let mut content =
+            start::content(&catalog, earlier.as_ref(), reuse.projections.entry(settings.components).or_default(), job)?;
         let graph = match given {
             Some(given) => Cow::Borrowed(given),
             None => {
                 let cached = reuse.neighborhoods.entry(settings.neighbors).or_default();
-                let known = earlier.as_ref().map_or((&described, &cached[..]), |its| (&its.segments[0].ids, &its.trained.lessons.neighborhoods));
-                *cached = neighbors::of_catalog(&catalog.modalities, &described, Some(known), &*super::neighbor_finder(job)?, job)?;
+                let known = earlier.as_ref().map_or((&described, &cached[..]), |its| {
+                    (&its.segments[0].ids, &its.trained.lessons.neighborhoods)
+                });
+                *cached = neighbors::of_catalog(
+                    &catalog.modalities,
+                    &described,
+                    Some(known),
+                    &*super::neighbor_finder(job)?,
+                    job,
+                )?;
                 Cow::Owned(ItemGraph::new(described, cached.clone(), job)?)
             }
         };
@@ -137,17 +146,12 @@ impl<'a> Session<'a> {
         settings.epochs.0.unwrap_or(if self.earlier.is_some() { warm } else { fresh })
     }
 
-    fn learn(
-        &self,
-        histories: &Lists<u32>,
-        start: Weights<Matrix>,
-        schedule: &Schedule,
-        job: &Job,
-    ) -> Result<Learned> {
+    fn learn(&self, histories: &Lists<u32>, start: Weights<Matrix>, schedule: &Schedule, job: &Job) -> Result<Learned> {
         let encoder = &self.content.recipe.encoder;
         let problem = Problem::new(
             histories,
-            &self.graph.pruned, encoder,
+            &self.graph.pruned,
+            encoder,
             &self.projected.tower_inputs()[..encoder.towers.len()],
             job,
         )?;
@@ -177,7 +181,13 @@ impl<'a> Session<'a> {
     }
 
     fn frame(&self) -> Frame<'_> {
-        Frame { users: &self.splits.users, items: &self.catalog.items, graph: &self.graph, content: &self.content, projected: &self.projected }
+        Frame {
+            users: &self.splits.users,
+            items: &self.catalog.items,
+            graph: &self.graph,
+            content: &self.content,
+            projected: &self.projected,
+        }
     }
 
     fn start(&self, job: &Job) -> Result<Weights<Matrix>> {
@@ -185,39 +195,62 @@ impl<'a> Session<'a> {
     }
 
     fn schedule(&self, settings: &Settings) -> Schedule<'_> {
-        Schedule { first_epoch: 0, epochs: self.epochs(settings), validation: self.validation(), checkpoint: None, interrupt: &|_| false, announced: true }
+        Schedule {
+            first_epoch: 0,
+            epochs: self.epochs(settings),
+            validation: self.validation(),
+            checkpoint: None,
+            interrupt: &|_| false,
+            announced: true,
+        }
     }
 
     /// The model that has seen nothing held out.
-    fn first_model(&self, vectors: Matrix, towers: &Matrix, job: &Job) -> Result<Model> {
+    fn first_model(&self, vectors: Matrix, towers: &Matrix, kept: bool, job: &Job) -> Result<Model> {
         let known = self.earlier.as_ref().map(|earlier| earlier.trained.record.evidence.clone()).unwrap_or_default();
-        self.frame().assemble(&self.splits.train, vectors, towers, &known, self.validation(), job)
+        self.frame().assemble(&self.splits.train, vectors, towers, &known, self.validation(), kept, job)
     }
 
     /// Trains until `interrupt` says so, and gives the validation figures unless the run is `hopeless`.
-    pub fn trial(&self, interrupt: &(dyn Fn(&History) -> bool + Sync), hopeless: &dyn Fn(&History) -> bool, job: &Job) -> Result<(History, Option<Figures>)> {
+    pub fn trial(
+        &self,
+        interrupt: &(dyn Fn(&History) -> bool + Sync),
+        hopeless: &dyn Fn(&History) -> bool,
+        job: &Job,
+    ) -> Result<(History, Option<Figures>)> {
         ensure!(self.validation().is_some(), BadInput, "there are too few validation interactions to tune on");
         let schedule = Schedule { interrupt, ..self.schedule(&job.settings) };
-        let Learned { weights, vectors, history, .. } = self.learn(&self.splits.train, self.start(job)?, &schedule, job)?;
-        let figures = || self.first_model(vectors, &weights[TOWERS], job)?.figures(&self.splits.valid, &self.valid_users, job);
+        let Learned { weights, vectors, history, .. } =
+            self.learn(&self.splits.train, self.start(job)?, &schedule, job)?;
+        let figures = || {
+            self.first_model(vectors, &weights[TOWERS], false, job)?.figures(&self.splits.valid, &self.valid_users, job)
+        };
         (!hopeless(&history)).then(figures).transpose().map(|figures| (history, figures))
     }
 
     pub fn train(&self, job: &Job) -> Result<Model> {
-        let (settings, Splits { train, valid, test, whole, .. }, content) = (&job.settings, &self.splits, &self.content);
+        let (settings, Splits { train, valid, test, whole, .. }, content) =
+            (&job.settings, &self.splits, &self.content);
         let (start, frame) = (self.start(job)?, self.frame());
         let checkpoint = self.checkpoint(&self.graph, &start, settings);
         let schedule = Schedule { checkpoint: checkpoint.as_ref(), ..self.schedule(settings) };
         let Learned { mut weights, vectors, history, layer_cosines } = self.learn(train, start, &schedule, job)?;
-        let mut model = self.first_model(vectors, &weights[TOWERS], job)?;
-        let (test_users, used) = (test.users(), |name: &str| content.recipe.modalities.iter().any(|(known, _)| known == name));
+        let mut model = self.first_model(vectors, &weights[TOWERS], whole.is_none(), job)?;
+        let (test_users, used) =
+            (test.users(), |name: &str| content.recipe.modalities.iter().any(|(known, _)| known == name));
         let mut record = Record {
             options: shaping_options(settings),
             epochs: history.epochs,
             best_epoch: history.best_epoch,
-layer_cosines,
+            layer_cosines,
             modalities: self.modalities.clone(),
-            unused_features: self.dataset.features().iter().map(|its| its.name().to_owned()).filter(|name| !used(name)).collect(),
+            unused_features: self
+                .dataset
+                .features()
+                .iter()
+                .map(|its| its.name().to_owned())
+                .filter(|name| !used(name))
+                .collect(),
             valid: model.figures(valid, &self.valid_users, job)?,
             valid_popularity: model.popularity_figures(valid, &self.valid_users)?,
             test: model.figures(test, &test_users, job)?,
@@ -226,9 +259,23 @@ layer_cosines,
         };
         if let Some(whole) = whole {
             drop(model);
-            let schedule = Schedule { first_epoch: record.epochs.len(), epochs: settings.refit, validation: None, announced: false, ..self.schedule(settings) };
+            let schedule = Schedule {
+                first_epoch: record.epochs.len(),
+                epochs: settings.refit,
+                validation: None,
+                announced: false,
+                ..self.schedule(settings)
+            };
             let refitted = self.learn(whole, weights, &schedule, job)?;
-            model = frame.assemble(whole, refitted.vectors, &refitted.weights[TOWERS], &record.evidence, None, job)?;
+            model = frame.assemble(
+                whole,
+                refitted.vectors,
+                &refitted.weights[TOWERS],
+                &record.evidence,
+                None,
+                true,
+                job,
+            )?;
             (weights, record.interactions) = (refitted.weights, whole.values().len());
         }
         let trained = model.artifact.trained_mut()?;

@@ -42,7 +42,12 @@ pub fn encoder(catalog: &Catalog, settings: &Settings) -> (Encoder, Vec<f32>) {
 }
 
 /// `fitted` holds the projections from an earlier call with these components, or is empty.
-pub fn content(catalog: &Catalog, earlier: Option<&Artifact>, fitted: &mut Vec<Projection>, job: &Job) -> Result<Content> {
+pub fn content(
+    catalog: &Catalog,
+    earlier: Option<&Artifact>,
+    fitted: &mut Vec<Projection>,
+    job: &Job,
+) -> Result<Content> {
     let (settings, (encoder, mut parameters)) = (&job.settings, encoder(catalog, &job.settings));
     let recipe = Recipe {
         modalities: features(catalog).map(|(name, weight, _)| (name.to_owned(), weight as f32)).collect(),
@@ -75,7 +80,9 @@ pub fn content(catalog: &Catalog, earlier: Option<&Artifact>, fitted: &mut Vec<P
     } else {
         let components = if recipe.raw_input { KEY_COMPONENTS } else { settings.components };
         if fitted.is_empty() {
-            *fitted = features(catalog).map(|(_, _, features)| Projection::fit(features, components, job)).collect::<Result<_>>()?;
+            *fitted = features(catalog)
+                .map(|(_, _, features)| Projection::fit(features, components, job))
+                .collect::<Result<_>>()?;
         }
         fitted.clone()
     };

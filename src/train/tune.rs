@@ -50,12 +50,20 @@ impl Dimension {
                 takes(low).and_then(|()| takes(high))?;
                 let ends = low.parse::<f64>().ok().zip(high.parse().ok()).filter(|(low, high)| low < high);
                 let whole = takes(&format!("{low}.5")).is_err() && !low.contains(['.', 'e']);
-                ends.map(|(low, high)| Values::Range { low, high, whole }).ok_or_else(|| error!(InvalidArgument, "{key}={values} is not a rising range of numbers"))?
+                ends.map(|(low, high)| Values::Range { low, high, whole })
+                    .ok_or_else(|| error!(InvalidArgument, "{key}={values} is not a rising range of numbers"))?
             }
-            None => Values::Listed(values.split(',').map(|value| takes(value).map(|()| value.to_owned())).collect::<Result<_>>()?),
+            None => Values::Listed(
+                values.split(',').map(|value| takes(value).map(|()| value.to_owned())).collect::<Result<_>>()?,
+            ),
         };
-        let changes_validation = key == "seed" || Settings::describe().iter().any(|option| option.key == key && option.group == "Input");
-        ensure!(!changes_validation, InvalidArgument, "{key} changes the validation set, so its trials can't be compared");
+        let changes_validation =
+            key == "seed" || Settings::describe().iter().any(|option| option.key == key && option.group == "Input");
+        ensure!(
+            !changes_validation,
+            InvalidArgument,
+            "{key} changes the validation set, so its trials can't be compared"
+        );
         Ok(Self { key: key.to_owned(), values })
     }
 
@@ -64,7 +72,11 @@ impl Dimension {
             Values::Listed(ref values) => values[random.random_range(0..values.len())].clone(),
             Values::Range { low, high, whole } => {
                 let spans_magnitudes = low > 0.0 && high >= 4.0 * low;
-                let value = if spans_magnitudes { random.random_range(low.ln()..high.ln()).exp() } else { random.random_range(low..high) };
+                let value = if spans_magnitudes {
+                    random.random_range(low.ln()..high.ln()).exp()
+                } else {
+                    random.random_range(low..high)
+                };
                 let tidy = if whole { value.round() } else { format!("{value:.1e}").parse().unwrap_or(value) };
                 tidy.clamp(low, high).to_string()
             }
@@ -74,10 +86,18 @@ impl Dimension {
 
 fn usual_space(settings: &Settings) -> Result<Vec<Dimension>> {
     let space: &[_] = match (Regime::of(settings), settings.model) {
-        (Regime::Softmax, _) => {
-            &[("alpha", "0.3..20"), ("temperature", "0.1..0.4"), ("lr", "0.005..0.05"), ("popularity", "0..1"), ("keep", "5,10,20"), ("layers", "1,2,3"), ("edge_dropout", "0,0.2,0.4")]
+        (Regime::Softmax, _) => &[
+            ("alpha", "0.3..20"),
+            ("temperature", "0.1..0.4"),
+            ("lr", "0.005..0.05"),
+            ("popularity", "0..1"),
+            ("keep", "5,10,20"),
+            ("layers", "1,2,3"),
+            ("edge_dropout", "0,0.2,0.4"),
+        ],
+        (_, Architecture::Tmlp) => {
+            &[("alpha", "0.2..2"), ("lr", "0.0005..0.01"), ("keep", "3..12"), ("depth", "2,3,4")]
         }
-        (_, Architecture::Tmlp) => &[("alpha", "0.2..2"), ("lr", "0.0005..0.01"), ("keep", "3..12"), ("depth", "2,3,4")],
         (_, Architecture::Bpr) => &[("l2", "0.00001..0.1"), ("lr", "0.0005..0.01")],
         _ => &[("l2", "0.00001..0.01"), ("lr", "0.0005..0.01"), ("layers", "1..6"), ("edge_dropout", "0,0.1,0.2")],
     };
@@ -98,14 +118,22 @@ pub struct Trial {
 
 fn trails(history: &History, finished: &[History]) -> bool {
     let epochs = history.epochs.len();
-    let mut others: Vec<f64> = finished.iter().filter_map(|other| other.best_recall(epochs.min(other.epochs.len()))).collect();
+    let mut others: Vec<f64> =
+        finished.iter().filter_map(|other| other.best_recall(epochs.min(other.epochs.len()))).collect();
     others.sort_by(f64::total_cmp);
-    epochs >= GRACE && others.get(others.len() / 2).is_some_and(|median| history.best_recall(epochs) < Some(LAG * median))
+    epochs >= GRACE
+        && others.get(others.len() / 2).is_some_and(|median| history.best_recall(epochs) < Some(LAG * median))
 }
 
 /// Returns the best trial, and tells `observe` of each. The last trial may overrun `budget` by an epoch and its
 /// evaluation. Without a `space`, it searches the options that matter most, except those that are set.
-pub fn search(dataset: &Dataset, space: &[Dimension], budget: Duration, options: &Options, observe: impl Fn(&Trial) -> Result<()> + Sync) -> Result<Trial> {
+pub fn search(
+    dataset: &Dataset,
+    space: &[Dimension],
+    budget: Duration,
+    options: &Options,
+    observe: impl Fn(&Trial) -> Result<()> + Sync,
+) -> Result<Trial> {
     let started = Instant::now();
     let out_of_time = || started.elapsed() >= budget;
     Job::run(options, |job| {
@@ -115,7 +143,8 @@ pub fn search(dataset: &Dataset, space: &[Dimension], budget: Duration, options:
             space.retain(|dimension| options.pairs().all(|(key, _)| key != dimension.key));
         }
         let (mut random, mut reuse) = (random::stream(job.settings.seed, "tuning", 0), Reuse::default());
-        let (mut best, mut finished, mut tried, mut next) = (None::<Trial>, Vec::new(), HashSet::new(), Some(BTreeMap::<String, String>::new()));
+        let (mut best, mut finished, mut tried, mut next) =
+            (None::<Trial>, Vec::new(), HashSet::new(), Some(BTreeMap::<String, String>::new()));
         while let Some(chosen) = next.filter(|_| best.is_none() || !out_of_time()) {
             tried.insert(chosen.clone());
             let mut run = || {
@@ -124,20 +153,34 @@ pub fn search(dataset: &Dataset, space: &[Dimension], budget: Duration, options:
                 let quiet = job.quietly(Settings::resolve(&options)?);
                 // The first trial says what it read.
                 let session = Session::new(dataset, None, &mut reuse, if best.is_none() { job } else { &quiet })?;
-                session.trial(&|history| out_of_time() || trails(history, &finished), &|history| trails(history, &finished), &quiet)
+                session.trial(
+                    &|history| out_of_time() || trails(history, &finished),
+                    &|history| trails(history, &finished),
+                    &quiet,
+                )
             };
-            let mut trial = Trial { number: tried.len(), options: chosen.clone(), epochs: 0, recall: None, remark: "it trails the others".into() };
+            let mut trial = Trial {
+                number: tried.len(),
+                options: chosen.clone(),
+                epochs: 0,
+                recall: None,
+                remark: "it trails the others".into(),
+            };
             match run() {
                 Ok((history, figures)) => {
                     (trial.epochs, trial.recall) = (history.epochs.len(), figures.map(|figures| figures["recall@20"]));
                     finished.extend(trial.recall.map(|_| history));
                 }
-                Err(cause) if best.is_some() && cause.kind() != ErrorKind::Cancelled => trial.remark = cause.to_string(),
+                Err(cause) if best.is_some() && cause.kind() != ErrorKind::Cancelled => {
+                    trial.remark = cause.to_string()
+                }
                 Err(cause) => return Err(cause),
             }
             observe(&trial)?;
             let champion = best.take().filter(|best| best.recall >= trial.recall).unwrap_or(trial);
-            next = (0..1000).map(|attempt| vary(&champion.options, &space, attempt, &mut random)).find(|options| !tried.contains(options));
+            next = (0..1000)
+                .map(|attempt| vary(&champion.options, &space, attempt, &mut random))
+                .find(|options| !tried.contains(options));
             best = Some(champion);
         }
         best.ok_or_else(|| error!(Internal, "no trial ran"))
@@ -145,7 +188,12 @@ pub fn search(dataset: &Dataset, space: &[Dimension], budget: Duration, options:
 }
 
 /// Redraws about two values, and more as attempts to find something new fail.
-fn vary(base: &BTreeMap<String, String>, space: &[Dimension], attempt: usize, random: &mut Random) -> BTreeMap<String, String> {
+fn vary(
+    base: &BTreeMap<String, String>,
+    space: &[Dimension],
+    attempt: usize,
+    random: &mut Random,
+) -> BTreeMap<String, String> {
     let (mut varied, chance) = (base.clone(), (2.0 + attempt as f64 / 10.0) / space.len() as f64);
     for dimension in space {
         if random.random::<f64>() < chance {

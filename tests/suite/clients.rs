@@ -28,9 +28,18 @@ impl Client {
 
     fn command(&self, script: &str) -> Command {
         let mut command = shell(self.0.path(), script);
-        command.env("PREFIX", &*PREFIX).env("PKG_CONFIG_PATH", PREFIX.join("lib/pkgconfig")).env("CMAKE_PREFIX_PATH", &*PREFIX);
+        command
+            .env("PREFIX", &*PREFIX)
+            .env("PKG_CONFIG_PATH", PREFIX.join("lib/pkgconfig"))
+            .env("CMAKE_PREFIX_PATH", &*PREFIX);
         command.env("STRICT", STRICT).env("DATA", fixture("")).env("MODEL", fixture("model-v1.tmlp"));
-        command.envs([("CGO_ENABLED", "1"), ("CC", "cc"), ("CXX", "c++"), ("GOFLAGS", "-buildvcs=false -trimpath"), ("GOTOOLCHAIN", "local")]);
+        command.envs([
+            ("CGO_ENABLED", "1"),
+            ("CC", "cc"),
+            ("CXX", "c++"),
+            ("GOFLAGS", "-buildvcs=false -trimpath"),
+            ("GOTOOLCHAIN", "local"),
+        ]);
         command
     }
 
@@ -49,9 +58,14 @@ impl Client {
 #[test]
 fn the_libraries_export_the_headers_functions_and_nothing_else() {
     let client = Client::new();
-    let declared = client.run("grep -v '^ *//' $PREFIX/include/tmlp.h | grep -o 'tmlp_[a-z_]*(' | tr -d '(' | LC_ALL=C sort");
+    let declared =
+        client.run("grep -v '^ *//' $PREFIX/include/tmlp.h | grep -o 'tmlp_[a-z_]*(' | tr -d '(' | LC_ALL=C sort");
     for symbols in ["-D $PREFIX/lib/libtmlp.so", "-D $PREFIX/lib/libtmlp_serve.so", "-g $PREFIX/lib/libtmlp_serve.a"] {
-        assert_eq!(client.run(&format!("nm --defined-only {symbols} | awk 'NF == 3 {{ print $3 }}' | LC_ALL=C sort")), declared, "{symbols}");
+        assert_eq!(
+            client.run(&format!("nm --defined-only {symbols} | awk 'NF == 3 {{ print $3 }}' | LC_ALL=C sort")),
+            declared,
+            "{symbols}"
+        );
     }
     let untested = declared.lines().find(|name| !include_str!("../clients/abi.c").contains(name));
     assert_eq!(untested, None);
@@ -61,11 +75,22 @@ fn the_libraries_export_the_headers_functions_and_nothing_else() {
 #[test]
 fn the_serving_library_is_small_and_needs_only_the_c_runtime() {
     let client = Client::new();
-    let dynamic = |library: &str, tag: &str| client.run(&format!("objdump -p $PREFIX/lib/{library} | awk '$1 == \"{tag}\" {{ print $2 }}'"));
+    let dynamic = |library: &str, tag: &str| {
+        client.run(&format!("objdump -p $PREFIX/lib/{library} | awk '$1 == \"{tag}\" {{ print $2 }}'"))
+    };
     let runtime = ["libc.so", "libm.so", "libgcc_s.so", "ld-linux", "libpthread.so", "libdl.so"];
-    assert!(dynamic("libtmlp_serve.so", "NEEDED").lines().all(|needed| runtime.iter().any(|name| needed.starts_with(name))));
-    assert_eq!(dynamic("libtmlp_serve.so", "SONAME") + &dynamic("libtmlp.so", "SONAME"), "libtmlp_serve.so.1\nlibtmlp.so.1\n");
-    assert!(["so", "a"].iter().all(|kind| fs::metadata(PREFIX.join(format!("lib/libtmlp_serve.{kind}"))).unwrap().len() < 5_000_000));
+    assert!(
+        dynamic("libtmlp_serve.so", "NEEDED").lines().all(|needed| runtime.iter().any(|name| needed.starts_with(name)))
+    );
+    assert_eq!(
+        dynamic("libtmlp_serve.so", "SONAME") + &dynamic("libtmlp.so", "SONAME"),
+        "libtmlp_serve.so.1\nlibtmlp.so.1\n"
+    );
+    assert!(
+        ["so", "a"]
+            .iter()
+            .all(|kind| fs::metadata(PREFIX.join(format!("lib/libtmlp_serve.{kind}"))).unwrap().len() < 5_000_000)
+    );
 }
 
 #[test]
@@ -80,7 +105,11 @@ fn the_installed_package_brings_its_own_libtorch() {
 fn the_layout_of_the_structs_is_fixed() {
     let (client, header) = (Client::new(), fs::read_to_string(root().join("include/tmlp.h")).unwrap());
     let mut program = String::from("#include <tmlp.h>\n#include <stdio.h>\nint main(void) {\n");
-    for (name, body) in header.split("typedef struct ").filter_map(|rest| rest.split_once('}')?.0.split_once(" {\n")).filter(|(name, _)| !name.contains(';')) {
+    for (name, body) in header
+        .split("typedef struct ")
+        .filter_map(|rest| rest.split_once('}')?.0.split_once(" {\n"))
+        .filter(|(name, _)| !name.contains(';'))
+    {
         program += &format!("printf(\"\\n{name} %zu:\", sizeof({name}));\n");
         for line in body.lines().filter(|line| line.ends_with(';') && !line.contains("//")) {
             let field = line.rsplit([' ', '*']).next().unwrap().split(['[', ';']).next().unwrap();
@@ -125,15 +154,20 @@ fn the_archive_links_beside_another_rust_library() {
 
 #[test]
 fn the_cpp_adapter_is_clean_under_the_sanitizers_with_and_without_exceptions() {
-    for flags in ["-std=c++17 -fsanitize=address,undefined -fno-sanitize-recover=all", "-std=c++17 -fno-exceptions -O1"] {
-        let build = format!("c++ {flags} -pthread $STRICT $ROOT/bindings/cpp/tests/adapter.cpp $(pkg-config --cflags --libs tmlp) -o adapter");
+    for flags in ["-std=c++17 -fsanitize=address,undefined -fno-sanitize-recover=all", "-std=c++17 -fno-exceptions -O1"]
+    {
+        let build = format!(
+            "c++ {flags} -pthread $STRICT $ROOT/bindings/cpp/tests/adapter.cpp $(pkg-config --cflags --libs tmlp) -o adapter"
+        );
         assert_eq!(Client::new().run(&format!("{build}; ./adapter 2>&1")), "");
     }
 }
 
 #[test]
 fn the_go_adapter_passes_its_tests_with_both_libraries() {
-    let output = Client::new().run("cd $PREFIX/share/tmlp/go; go test -count=1 -race; GOEXPERIMENT=cgocheck2 go test -count=1 -tags tmlp_serve");
+    let output = Client::new().run(
+        "cd $PREFIX/share/tmlp/go; go test -count=1 -race; GOEXPERIMENT=cgocheck2 go test -count=1 -tags tmlp_serve",
+    );
     assert_eq!(output.lines().filter(|line| line.starts_with("ok")).count(), 2);
 }
 
@@ -165,20 +199,45 @@ fn the_cpp_example_builds_with_cmake_and_ranks() {
 #[test]
 fn the_go_example_serves_http_without_libtorch() {
     let client = Client::new();
-    assert!(!client.go_module().run("cp $ROOT/examples/go/main.go $MODEL .; go build -tags tmlp_serve; ldd client").contains("tmlp"));
-    let mut service = client.command("exec ./client -model model-v1.tmlp -port 0").stdout(Stdio::piped()).spawn().unwrap();
+    assert!(
+        !client
+            .go_module()
+            .run("cp $ROOT/examples/go/main.go $MODEL .; go build -tags tmlp_serve; ldd client")
+            .contains("tmlp")
+    );
+    let mut service =
+        client.command("exec ./client -model model-v1.tmlp -port 0").stdout(Stdio::piped()).spawn().unwrap();
     let greeting = BufReader::new(service.stdout.take().unwrap()).lines().next().unwrap().unwrap();
     let ask = |request: &str| {
-        let (mut connection, mut reply) = (TcpStream::connect(greeting.strip_prefix("listening on ").unwrap())?, String::new());
+        let (mut connection, mut reply) =
+            (TcpStream::connect(greeting.strip_prefix("listening on ").unwrap())?, String::new());
         write!(connection, "{request} HTTP/1.0\r\n\r\n").and_then(|()| connection.read_to_string(&mut reply))?;
-        Ok::<_, std::io::Error>(format!("{request}\n  {} {}\n", &reply[9..12], reply.lines().last().unwrap_or_default()))
+        Ok::<_, std::io::Error>(format!(
+            "{request}\n  {} {}\n",
+            &reply[9..12],
+            reply.lines().last().unwrap_or_default()
+        ))
     };
-    let requests = ["GET /users/7/recommendations?n=2&why", "GET /users/nobody/recommendations?n=2", "GET /sessions/recommendations?item=1&item=2&n=2", "GET /items/3/similar?n=2", "GET /items/new/similar", "GET /items/3/similar?n=x"];
+    let requests = [
+        "GET /users/7/recommendations?n=2&why",
+        "GET /users/nobody/recommendations?n=2",
+        "GET /sessions/recommendations?item=1&item=2&n=2",
+        "GET /items/3/similar?n=2",
+        "GET /items/new/similar",
+        "GET /items/3/similar?n=x",
+    ];
     let mut replies = Vec::from(requests.map(ask));
-    let changes = ["printf 'new\\nnewer\\n' > ids; tmlp add-items $MODEL --items ids --features text=$DATA/new_items.npy --out model-v1.tmlp", "echo broken > model-v1.tmlp"];
+    let changes = [
+        "printf 'new\\nnewer\\n' > ids; tmlp add-items $MODEL --items ids --features text=$DATA/new_items.npy --out model-v1.tmlp",
+        "echo broken > model-v1.tmlp",
+    ];
     for change in changes {
         _ = client.command(change).output();
-        replies.extend([ask("POST /reload"), ask("GET /items/new/similar?n=1").map(|reply| reply.split('{').next().unwrap_or_default().trim_end().to_owned() + "\n")]);
+        replies.extend([
+            ask("POST /reload"),
+            ask("GET /items/new/similar?n=1")
+                .map(|reply| reply.split('{').next().unwrap_or_default().trim_end().to_owned() + "\n"),
+        ]);
     }
     service.kill().and_then(|()| service.wait()).unwrap();
     insta::assert_snapshot!(replies.into_iter().map(Result::unwrap).collect::<String>());
@@ -191,9 +250,12 @@ fn the_code_in_the_docs_compiles_and_runs() {
         ("cpp", "c++ -std=c++17 $STRICT main.cpp $(pkg-config --cflags --libs tmlp) -o client"),
         ("go", "go vet; go build"),
     ];
-    for (page, (language, build)) in ["README.md", "docs/c.md", "docs/cpp.md", "docs/go.md"].into_iter().zip([0, 0, 1, 2].map(|at| builds[at])) {
+    for (page, (language, build)) in
+        ["README.md", "docs/c.md", "docs/cpp.md", "docs/go.md"].into_iter().zip([0, 0, 1, 2].map(|at| builds[at]))
+    {
         let text = fs::read_to_string(root().join(page)).unwrap();
-        let programs: Vec<_> = text.split(&format!("```{language}\n")).skip(1).map(|rest| rest.split("```").next().unwrap()).collect();
+        let programs: Vec<_> =
+            text.split(&format!("```{language}\n")).skip(1).map(|rest| rest.split("```").next().unwrap()).collect();
         assert!(!programs.is_empty(), "{page}");
         for program in programs {
             let client = Client::new();

@@ -11,7 +11,9 @@ use tmlp::{
     data::synth::{Shape, Shop},
 };
 
-pub static SHOP: LazyLock<Shop> = LazyLock::new(|| Shop::new(Shape { users: 900, items: 420, interactions: 10_000, seed: 3 }, &Options::new()).unwrap());
+pub static SHOP: LazyLock<Shop> = LazyLock::new(|| {
+    Shop::new(Shape { users: 900, items: 420, interactions: 10_000, seed: 3 }, &Options::new()).unwrap()
+});
 pub static DATASET: LazyLock<Dataset> = LazyLock::new(|| SHOP.dataset().unwrap());
 pub static MODEL: LazyLock<Model> = LazyLock::new(|| train(&DATASET, "epochs=6"));
 
@@ -34,7 +36,10 @@ pub fn interactions(pairs: impl IntoIterator<Item = (u64, u64)>) -> Interactions
     Interactions::new(IdList::Integers(&users), IdList::Integers(&items), None).unwrap()
 }
 
-pub fn dataset_of(pairs: impl IntoIterator<Item = (u64, u64)>, features: impl IntoIterator<Item = Features>) -> Dataset {
+pub fn dataset_of(
+    pairs: impl IntoIterator<Item = (u64, u64)>,
+    features: impl IntoIterator<Item = Features>,
+) -> Dataset {
     let mut dataset = Dataset::new();
     dataset.add_interactions(Part::Train, interactions(pairs)).unwrap();
     features.into_iter().for_each(|features| dataset.add_features(features).unwrap());
@@ -52,7 +57,9 @@ pub fn ids(numbers: impl IntoIterator<Item = u64>) -> Option<Ids> {
 /// The shop's features of some `rows`, under the ids that `id_of` gives them.
 pub fn shop_features(rows: impl IntoIterator<Item = u32>, id_of: impl Fn(u64) -> u64) -> Vec<Features> {
     let rows: Vec<u32> = rows.into_iter().collect();
-    let named = |(name, values): &(&str, Matrix)| Features::new(name, ids(rows.iter().map(|&row| id_of(row.into()))), values.select(&rows).unwrap()).unwrap();
+    let named = |(name, values): &(&str, Matrix)| {
+        Features::new(name, ids(rows.iter().map(|&row| id_of(row.into()))), values.select(&rows).unwrap()).unwrap()
+    };
     SHOP.features.iter().map(named).collect()
 }
 
@@ -62,7 +69,8 @@ pub fn add(model: &Model, features: &[Features]) -> Model {
 
 /// The ids and scores that the first users are recommended.
 pub fn answers(model: &Model) -> Vec<(Vec<u8>, f32)> {
-    let hits = (0..40).map_while(|row| model.user_id(row)).flat_map(|user| model.recommend(&Query::user(user), 10).unwrap());
+    let hits =
+        (0..40).map_while(|row| model.user_id(row)).flat_map(|user| model.recommend(&Query::user(user), 10).unwrap());
     hits.map(|hit| (model.item_id(hit.row).unwrap().to_vec(), hit.score)).collect()
 }
 
@@ -100,8 +108,13 @@ pub fn fixture(name: &str) -> PathBuf {
 pub fn shell(folder: &Path, script: &str) -> Command {
     let built = Path::new(env!("CARGO_BIN_EXE_tmlp")).parent().unwrap();
     let mut command = Command::new("bash");
-    command.args(["-eo", "pipefail", "-c", script]).current_dir(folder).env("ROOT", root()).env_remove("LD_LIBRARY_PATH");
-    command.env("PATH", format!("{}:{}/.tools/bin:{}", built.display(), root().display(), std::env::var("PATH").unwrap()));
+    command
+        .args(["-eo", "pipefail", "-c", script])
+        .current_dir(folder)
+        .env("ROOT", root())
+        .env_remove("LD_LIBRARY_PATH");
+    command
+        .env("PATH", format!("{}:{}/.tools/bin:{}", built.display(), root().display(), std::env::var("PATH").unwrap()));
     command
 }
 
@@ -123,5 +136,8 @@ pub fn run(folder: &Path, script: &str) -> String {
 pub fn assert_exits(folder: &Path, script: &str, code: i32, words: &str) {
     let Output { status, stderr, .. } = shell(folder, script).output().unwrap();
     let stderr = String::from_utf8_lossy(&stderr);
-    assert!(status.code() == Some(code) && stderr.contains(words), "{script}: {status}, not {code} with {words:?}:\n{stderr}");
+    assert!(
+        status.code() == Some(code) && stderr.contains(words),
+        "{script}: {status}, not {code} with {words:?}:\n{stderr}"
+    );
 }

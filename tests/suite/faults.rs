@@ -11,13 +11,25 @@ use tmlp::{Dataset, ErrorKind, Model, Options, Part, Query};
 #[test]
 fn tiny_data_trains_with_every_method() {
     let everything = (0..5).map(|item| (0, item)).chain([(1, 0), (2, 4)]).collect();
-    let shapes: [(Vec<(u64, u64)>, u32); 5] = [(vec![(0, 0)], 1), (vec![(0, 0), (1, 0)], 1), (vec![(0, 0), (0, 1)], 2), (vec![(0, 1)], 3), (everything, 5)];
+    let shapes: [(Vec<(u64, u64)>, u32); 5] =
+        [(vec![(0, 0)], 1), (vec![(0, 0), (1, 0)], 1), (vec![(0, 0), (0, 1)], 2), (vec![(0, 1)], 3), (everything, 5)];
     for (pairs, items) in shapes {
-        for method in ["", "backend=torch threads=1", "preset=paper components=0", "model=layergcn", "model=lightgcn backend=torch", "model=bpr evidence=true"] {
+        for method in [
+            "",
+            "backend=torch threads=1",
+            "preset=paper components=0",
+            "model=layergcn",
+            "model=lightgcn backend=torch",
+            "model=bpr evidence=true",
+        ] {
             for features in [Vec::new(), shop_features(0..items, |row| row)] {
                 let model = reloaded(&train(&dataset_of(pairs.clone(), features), &format!("epochs=2 {method}")));
-                let (hits, seen) = (model.recommend(&Query::user(0), 10).unwrap(), pairs.iter().filter(|pair| pair.0 == 0).count());
-                assert!(hits.len() == model.item_count() - seen && hits.iter().all(|hit| hit.score.is_finite()), "{pairs:?} {method}");
+                let (hits, seen) =
+                    (model.recommend(&Query::user(0), 10).unwrap(), pairs.iter().filter(|pair| pair.0 == 0).count());
+                assert!(
+                    hits.len() == model.item_count() - seen && hits.iter().all(|hit| hit.score.is_finite()),
+                    "{pairs:?} {method}"
+                );
                 assert!(tmlp::report::page(&model, &Default::default(), &Options::new()).unwrap().contains("</html>"));
             }
         }
@@ -37,7 +49,11 @@ fn without_validation_training_runs_a_fixed_number_of_epochs() {
 #[test]
 fn divergence_is_an_error() {
     for method in ["", "backend=torch threads=1", "preset=paper", "model=bpr", "model=layergcn"] {
-        assert_fails(tmlp::train(&DATASET, None, &small(&format!("lr=1e9 epochs=5 {method}"))), ErrorKind::Diverged, "lower lr");
+        assert_fails(
+            tmlp::train(&DATASET, None, &small(&format!("lr=1e9 epochs=5 {method}"))),
+            ErrorKind::Diverged,
+            "lower lr",
+        );
     }
 }
 
@@ -46,15 +62,30 @@ fn input_past_a_limit_is_refused_under_a_memory_cap() {
     let folder = tempfile::tempdir().unwrap();
     let npy = |shape: &str| {
         let header = format!("{:117}\n", format!("{{'descr': '<f4', 'fortran_order': False, 'shape': ({shape}), }}"));
-        std::fs::write(folder.path().join("huge.npy"), [b"\x93NUMPY\x01\x00\x76\x00", header.as_bytes()].concat()).unwrap();
+        std::fs::write(folder.path().join("huge.npy"), [b"\x93NUMPY\x01\x00\x76\x00", header.as_bytes()].concat())
+            .unwrap();
     };
-    let capped = |command: &str, code, words| assert_exits(folder.path(), &format!("ulimit -d 400000; {command} --set threads=2"), code, words);
-    capped("tmlp train --out m --interactions <(echo user,item; echo 1,2; tr '\\0' x </dev/zero)", 2, "line 3: the row is longer than 1048576 bytes");
+    let capped = |command: &str, code, words| {
+        assert_exits(folder.path(), &format!("ulimit -d 400000; {command} --set threads=2"), code, words)
+    };
+    capped(
+        "tmlp train --out m --interactions <(echo user,item; echo 1,2; tr '\\0' x </dev/zero)",
+        2,
+        "line 3: the row is longer than 1048576 bytes",
+    );
     capped("tmlp train --out m --interactions <(echo user,item; echo '1,\"'; yes 2,3)", 2, "line 2: the row is longer");
-    capped("tmlp train --out m --interactions <(printf '1,%01025d\\n' 1)", 2, "line 1: item: an id is 1025 bytes long; the limit is 1024");
+    capped(
+        "tmlp train --out m --interactions <(printf '1,%01025d\\n' 1)",
+        2,
+        "line 1: item: an id is 1025 bytes long; the limit is 1024",
+    );
     capped("tmlp synth --out shop --users 2000000000", 2, "past the limits");
     capped("tmlp topn $ROOT/tests/data/model-v1.tmlp --user 1 -n 10000001", 2, "the limit is 10000000");
-    for (shape, code, words) in [("5, 32769", 2, "the limit is 32768"), ("1000000001, 2", 2, "the limit is 1000000000"), ("9000000, 768", 1, "could not allocate 27.6 GB")] {
+    for (shape, code, words) in [
+        ("5, 32769", 2, "the limit is 32768"),
+        ("1000000001, 2", 2, "the limit is 1000000000"),
+        ("9000000, 768", 1, "could not allocate 27.6 GB"),
+    ] {
         npy(shape);
         capped("tmlp prune --out g --features text=huge.npy", code, words);
     }
@@ -85,7 +116,11 @@ fn a_kill_at_any_moment_of_a_save_leaves_a_whole_model() {
     let large = add(&MODEL, &shop_features((0..420).cycle().take(420), |row| 2000 + row));
     for delay in (0..12).map(|step| Duration::from_micros(step * step * 40)) {
         let folder = folder_with_model(&large);
-        let mut child = shell(folder.path(), &format!("exec {ADD_ITEMS}")).stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
+        let mut child = shell(folder.path(), &format!("exec {ADD_ITEMS}"))
+            .stdout(Stdio::null())
+            .stderr(Stdio::null())
+            .spawn()
+            .unwrap();
         let saving = || std::fs::read_dir(folder.path()).unwrap().count() > 2;
         while !saving() && child.try_wait().unwrap().is_none() {}
         std::thread::sleep(delay);
@@ -96,8 +131,17 @@ fn a_kill_at_any_moment_of_a_save_leaves_a_whole_model() {
     // The signal for a write past the file size limit kills at a chosen byte, however the machine schedules.
     for blocks in [0, 1, 300, 600] {
         let folder = folder_with_model(&large);
-        assert!(!shell(folder.path(), &format!("ulimit -c 0 -f {blocks}; exec {ADD_ITEMS}")).output().unwrap().status.success());
-        assert!(std::fs::read(folder.path().join("model")).unwrap() == saved(&large), "after {interrupted} timed kills");
+        assert!(
+            !shell(folder.path(), &format!("ulimit -c 0 -f {blocks}; exec {ADD_ITEMS}"))
+                .output()
+                .unwrap()
+                .status
+                .success()
+        );
+        assert!(
+            std::fs::read(folder.path().join("model")).unwrap() == saved(&large),
+            "after {interrupted} timed kills"
+        );
     }
 }
 
@@ -105,10 +149,13 @@ fn a_kill_at_any_moment_of_a_save_leaves_a_whole_model() {
 fn ctrl_c_stops_training_and_writes_nothing() {
     let folder = tempfile::tempdir().unwrap();
     SHOP.write(folder.path()).unwrap();
-    let script = "exec tmlp train --interactions interactions.tsv --out model --json --set epochs=100000 --set patience=100000";
+    let script =
+        "exec tmlp train --interactions interactions.tsv --out model --json --set epochs=100000 --set patience=100000";
     let mut child = shell(folder.path(), script).stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
     let mut lines = BufReader::new(child.stdout.take().unwrap()).lines();
     assert!(lines.next().unwrap().unwrap().contains("\"epoch\":1"));
     run(folder.path(), &format!("kill -INT {}", child.id()));
-    assert!(lines.count() < 99_000 && child.wait().unwrap().code() == Some(130) && !folder.path().join("model").exists());
+    assert!(
+        lines.count() < 99_000 && child.wait().unwrap().code() == Some(130) && !folder.path().join("model").exists()
+    );
 }

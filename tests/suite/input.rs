@@ -45,7 +45,9 @@ fn every_usual_export_reads_as_the_clean_file() {
         "user,item,date\n1,007,01/02/2024\n1,b2,\n22,007,soon\n",
     ];
     let utf16 = format!("\u{feff}{}", texts[0]).encode_utf16().flat_map(u16::to_le_bytes).collect();
-    for bytes in texts.map(Vec::from).into_iter().chain([utf16, gzip(texts[1].as_bytes()), bytes_of("interactions.parquet")]) {
+    for bytes in
+        texts.map(Vec::from).into_iter().chain([utf16, gzip(texts[1].as_bytes()), bytes_of("interactions.parquet")])
+    {
         let shown = String::from_utf8_lossy(&bytes).into_owned();
         assert_eq!(pairs(&read_table(bytes, "").expect(&shown), Part::Train), CLEAN, "{shown}");
     }
@@ -55,22 +57,45 @@ fn every_usual_export_reads_as_the_clean_file() {
 fn options_name_columns_and_filter_rows() {
     let read = |bytes: &[u8], settings| pairs(&read_table(bytes, settings).unwrap(), Part::Train);
     let table = b"what,who,marks,when\n007,1,4,5\nb2,1,\"4,5\",6\nb3,1,2,7\n007,22,5,8\n";
-    assert_eq!(read(table, "user_column=who item_column=What rating_column=marks time_column=when min_rating=4"), CLEAN);
+    assert_eq!(
+        read(table, "user_column=who item_column=What rating_column=marks time_column=when min_rating=4"),
+        CLEAN
+    );
     assert_eq!(read(b"user,item\n1,2\n", "header=false"), "user>item 1>2");
     assert_eq!(read(&bytes_of("interactions.parquet"), "min_rating=4 split=time"), "1>007 22>007");
-    assert_eq!(train(&read_table("1,1\n1,2\n2,1\n2,2\n3,2\n3,3\n4,3\n", "").unwrap(), "core=2 epochs=1").record().interactions, 4);
+    assert_eq!(
+        train(&read_table("1,1\n1,2\n2,1\n2,2\n3,2\n3,3\n4,3\n", "").unwrap(), "core=2 epochs=1").record().interactions,
+        4
+    );
 }
 
 #[test]
 fn mmrec_labels_fill_the_three_parts() {
-    let dataset = read_table("userID\titemID\trating\ttimestamp\tx_label\n0\t0\t5.0\t1\t0\n0\t1\t4.0\t2\t1\n0\t2\t4.0\t3\t2\n", "").unwrap();
+    let dataset = read_table(
+        "userID\titemID\trating\ttimestamp\tx_label\n0\t0\t5.0\t1\t0\n0\t1\t4.0\t2\t1\n0\t2\t4.0\t3\t2\n",
+        "",
+    )
+    .unwrap();
     assert_eq!([Part::Train, Part::Valid, Part::Test].map(|part| pairs(&dataset, part)), ["0>0", "0>1", "0>2"]);
 }
 
 #[test]
 fn times_mean_the_same_in_every_form() {
-    let forms = ["1704153600", "1704153600000", "1704153600000000", "1704153600000000000", "1704153600.0", "2024-01-02", "2024-01-02 00:00:00", "2024-01-02T00:00:00Z", "2024-01-02T01:00:00+01:00", "2024-01-02 00:00:00.000 UTC"];
-    forms.iter().for_each(|form| assert_eq!(read::value::time(form.as_bytes()).unwrap(), 1_704_153_600_000_000, "{form}"));
+    let forms = [
+        "1704153600",
+        "1704153600000",
+        "1704153600000000",
+        "1704153600000000000",
+        "1704153600.0",
+        "2024-01-02",
+        "2024-01-02 00:00:00",
+        "2024-01-02T00:00:00Z",
+        "2024-01-02T01:00:00+01:00",
+        "2024-01-02 00:00:00.000 UTC",
+    ];
+    forms
+        .iter()
+        .for_each(|form| assert_eq!(read::value::time(form.as_bytes()).unwrap(), 1_704_153_600_000_000, "{form}"));
 }
 
 #[test]
@@ -90,7 +115,9 @@ fn what_is_ambiguous_or_broken_gets_its_line_and_cause() {
         ("user,item\n1,2\n", "min_rating=3", "no rating column"),
         ("user,item,x_label\n1,2,train\n", "", "line 2: x_label"),
     ];
-    cases.iter().for_each(|(text, settings, words)| assert_fails(read_table(text, settings), ErrorKind::BadInput, words));
+    cases
+        .iter()
+        .for_each(|(text, settings, words)| assert_fails(read_table(text, settings), ErrorKind::BadInput, words));
     let whole = gzip("1,2\n".repeat(1000).as_bytes());
     assert!(read_table(&whole[..whole.len() - 12], "").is_err());
 }
@@ -119,14 +146,26 @@ fn every_array_format_reads_as_the_same_numbers() {
     assert_fails(read(bytes_of("f32.npy")[..140].to_vec(), ""), ErrorKind::BadInput, "ends before");
     assert_fails(read(bytes_of("f32.npy").repeat(2), ""), ErrorKind::BadInput, "several arrays");
     for name in ["i32.npy", "i64.npy"] {
-        assert_eq!(NeighborLists::read("text", fixture(name), None, &Options::new()).unwrap().iter().collect::<Vec<_>>(), [[0, 1], [1, -1]]);
+        assert_eq!(
+            NeighborLists::read("text", fixture(name), None, &Options::new()).unwrap().iter().collect::<Vec<_>>(),
+            [[0, 1], [1, -1]]
+        );
     }
 }
 
 #[test]
 fn item_lists_may_have_a_header_and_other_columns() {
-    let read = |text: &str| read::item_ids(file_of(text), &Options::new()).map(|ids| ids.iter().map(|id| id.to_string()).collect::<Vec<_>>());
-    for text in ["007\na,b\n", "\u{feff}007\r\n\"a,b\"\r\n\r\n", "item_id\n007\na,b", "title,Item ID\nx,007\ny,\"a,b\"\n", "007\tx\na,b\ty\n"] {
+    let read = |text: &str| {
+        read::item_ids(file_of(text), &Options::new())
+            .map(|ids| ids.iter().map(|id| id.to_string()).collect::<Vec<_>>())
+    };
+    for text in [
+        "007\na,b\n",
+        "\u{feff}007\r\n\"a,b\"\r\n\r\n",
+        "item_id\n007\na,b",
+        "title,Item ID\nx,007\ny,\"a,b\"\n",
+        "007\tx\na,b\ty\n",
+    ] {
         assert_eq!(read(text).unwrap(), ["007", "a,b"], "{text}");
     }
     assert_fails(read("1\n2\n1\n"), ErrorKind::BadInput, "line 3: the id \"1\" is listed twice");

@@ -20,18 +20,30 @@ fn behaves(method: &str) {
         assert!(model.recommend(&Query::user(user), 1000).unwrap().iter().all(|hit| u64::from(hit.row) != item));
     }
 
-    let evens = Filter::new(&model, FilterKind::Allow, IdList::Integers(&(0..NEW_ITEMS).step_by(2).collect::<Vec<_>>())).unwrap();
-    let expected: Vec<_> = model.recommend(&Query::user(1), 1000).unwrap().into_iter().filter(|hit| hit.row % 2 == 0).skip(5).take(5).collect();
+    let evens =
+        Filter::new(&model, FilterKind::Allow, IdList::Integers(&(0..NEW_ITEMS).step_by(2).collect::<Vec<_>>()))
+            .unwrap();
+    let expected: Vec<_> = model
+        .recommend(&Query::user(1), 1000)
+        .unwrap()
+        .into_iter()
+        .filter(|hit| hit.row % 2 == 0)
+        .skip(5)
+        .take(5)
+        .collect();
     assert_eq!(model.recommend(&Query { filters: &[&evens], offset: 5, ..Query::user(1) }, 5).unwrap(), expected);
 
     let again = reloaded(&model);
-    assert!(answers(&again) == answers(&model) && again.describe() == model.describe() && saved(&again) == saved(&model));
+    assert!(
+        answers(&again) == answers(&model) && again.describe() == model.describe() && saved(&again) == saved(&model)
+    );
     let mut only_test = Dataset::new();
     only_test.add_interactions(Part::Test, interactions(test)).unwrap();
     assert!(again.evaluate(&only_test, &Options::new()).unwrap().figures["recall@20"] > 1.25 * by_popularity);
 
     // A new user's last item is found from the others far more often than 20 in 400.
-    let histories = (NEW_USERS..900).map(|user| shop_pairs().filter(|pair| pair.0 == user).map(|pair| pair.1).collect::<Vec<_>>());
+    let histories =
+        (NEW_USERS..900).map(|user| shop_pairs().filter(|pair| pair.0 == user).map(|pair| pair.1).collect::<Vec<_>>());
     let found = histories.filter(|items| {
         let query = Query { fallback: true, ..Query::history(IdList::Integers(&items[1..])) };
         model.recommend(&query, 20).unwrap().iter().any(|hit| u64::from(hit.row) == items[0])
@@ -41,7 +53,8 @@ fn behaves(method: &str) {
     // A new item's most similar items are of its kind.
     let grown = add(&model, &shop_features(NEW_ITEMS as u32..420, |row| row));
     let kind = |item: u64| SHOP.titles[item as usize].split(" no.").next();
-    let alike = (NEW_ITEMS..420).filter(|&item| kind(grown.recommend(&Query::like(item), 1).unwrap()[0].row.into()) == kind(item));
+    let alike = (NEW_ITEMS..420)
+        .filter(|&item| kind(grown.recommend(&Query::like(item), 1).unwrap()[0].row.into()) == kind(item));
     assert!(alike.count() >= 15);
 }
 

@@ -18,7 +18,8 @@ use tmlp::{
 fn the_same_seed_gives_the_same_model_even_beside_another_training() {
     let alone = saved(&train(&DATASET, "epochs=3"));
     thread::scope(|scope| {
-        let others = ["epochs=3", "epochs=3 seed=2", "epochs=1 backend=torch threads=1"].map(|pairs| scope.spawn(move || saved(&train(&DATASET, pairs))));
+        let others = ["epochs=3", "epochs=3 seed=2", "epochs=1 backend=torch threads=1"]
+            .map(|pairs| scope.spawn(move || saved(&train(&DATASET, pairs))));
         assert_eq!(others.map(|other| other.join().unwrap() == alone), [true, false, false]);
     });
 }
@@ -33,9 +34,18 @@ fn pruning_first_gives_the_model_that_training_alone_does() {
 fn every_option_changes_the_result() {
     // Each group: the options that both runs share, then changes of one option.
     let groups = [
-        ("", "seed=2 split=time valid_share=0.2 test_share=0.1 core=5 weight.text=9 neighbors=5 keep=3 pruning=random pruning=none corruption=0.2"),
-        ("", "model=bpr preset=paper width=8 components=8 depth=3 hidden=8 activation=relu dropout=0.2 fuser=linear aggregator=layergcn layers=1"),
-        ("", "epochs=1 lr=0.001 decay=1 l2=1 alpha=0 tau=0.5 hops=2 steps=4 negatives=16 temperature=0.5 popularity=0 averaging=0"),
+        (
+            "",
+            "seed=2 split=time valid_share=0.2 test_share=0.1 core=5 weight.text=9 neighbors=5 keep=3 pruning=random pruning=none corruption=0.2",
+        ),
+        (
+            "",
+            "model=bpr preset=paper width=8 components=8 depth=3 hidden=8 activation=relu dropout=0.2 fuser=linear aggregator=layergcn layers=1",
+        ),
+        (
+            "",
+            "epochs=1 lr=0.001 decay=1 l2=1 alpha=0 tau=0.5 hops=2 steps=4 negatives=16 temperature=0.5 popularity=0 averaging=0",
+        ),
         ("", "edge_dropout=0.3 evidence=false links=3 refit=0 store_users=false"),
         ("threads=1", "backend=torch"),
         ("keep=4", "marginals=count"),
@@ -93,27 +103,48 @@ fn a_split_by_time_tests_on_the_latest_interactions() {
     let early = [(0, 100), (1, 101)].into_iter();
     let (users, items): (Vec<_>, Vec<_>) = early.chain(events).unzip();
     let (mut dataset, times): (_, Vec<i64>) = (Dataset::new(), (0..users.len() as i64).collect());
-    dataset.add_interactions(Part::Train, tmlp::Interactions::new(IdList::Integers(&users), IdList::Integers(&items), Some(&times)).unwrap()).unwrap();
-    let by_popularity = |split| train(&dataset, &format!("epochs=1 test_share=0.2 split={split}")).record().test_popularity["recall@50"];
+    dataset
+        .add_interactions(
+            Part::Train,
+            tmlp::Interactions::new(IdList::Integers(&users), IdList::Integers(&items), Some(&times)).unwrap(),
+        )
+        .unwrap();
+    let by_popularity = |split| {
+        train(&dataset, &format!("epochs=1 test_share=0.2 split={split}")).record().test_popularity["recall@50"]
+    };
     assert!(by_popularity("time") == 0.0 && by_popularity("random") > 0.3);
-    assert_fails(tmlp::train(&dataset_of(shop_pairs(), []), None, &small("split=time")), ErrorKind::BadInput, "needs a time");
+    assert_fails(
+        tmlp::train(&dataset_of(shop_pairs(), []), None, &small("split=time")),
+        ErrorKind::BadInput,
+        "needs a time",
+    );
 }
 
 #[test]
 fn a_modality_of_noise_gets_no_weight() {
-    let (mut dataset, mut noise, mut random) = (SHOP.dataset().unwrap(), Matrix::zeros(420, 30).unwrap(), random::stream(1, "noise", 0));
+    let (mut dataset, mut noise, mut random) =
+        (SHOP.dataset().unwrap(), Matrix::zeros(420, 30).unwrap(), random::stream(1, "noise", 0));
     noise.values_mut().fill_with(|| rand::RngExt::random_range(&mut random, -1.0..1.0));
     dataset.add_features(Features::new("noise", None, noise).unwrap()).unwrap();
     let model = train(&dataset, "epochs=1");
-    assert_eq!(model.record().modalities.iter().map(|modality| modality.weight > 0.0).collect::<Vec<_>>(), [true, true, false]);
+    assert_eq!(
+        model.record().modalities.iter().map(|modality| modality.weight > 0.0).collect::<Vec<_>>(),
+        [true, true, false]
+    );
 }
 
 #[test]
 fn a_model_without_users_holds_nothing_of_them() {
     let names: Vec<String> = SHOP.users.iter().map(|user| format!("secret-{user}")).collect();
     let (names, mut dataset): (Vec<&str>, _) = (names.iter().map(String::as_str).collect(), Dataset::new());
-    dataset.add_interactions(Part::Train, tmlp::Interactions::new(IdList::Texts(&names), IdList::Integers(&SHOP.items), None).unwrap()).unwrap();
-    let [with, without] = [true, false].map(|stored| reloaded(&train(&dataset, &format!("epochs=2 store_users={stored} meta.build=42"))));
+    dataset
+        .add_interactions(
+            Part::Train,
+            tmlp::Interactions::new(IdList::Texts(&names), IdList::Integers(&SHOP.items), None).unwrap(),
+        )
+        .unwrap();
+    let [with, without] =
+        [true, false].map(|stored| reloaded(&train(&dataset, &format!("epochs=2 store_users={stored} meta.build=42"))));
     assert_eq!([&with, &without].map(|model| saved(model).windows(6).any(|bytes| bytes == b"secret")), [true, false]);
     assert!(saved(&with).len() - saved(&without).len() > 900 * with.width() * 4 + 10_000 * 4);
     assert_fails(without.recommend(&Query::user("secret-1"), 5), ErrorKind::NotFound, "stores no users");
@@ -123,7 +154,10 @@ fn a_model_without_users_holds_nothing_of_them() {
 }
 
 /// Options whose callback collects every report, and cancels at the first that `stops`.
-pub fn listening(pairs: &str, stops: impl Fn(&Progress) -> bool + Send + Sync + 'static) -> (Options, Arc<Mutex<Vec<Progress>>>) {
+pub fn listening(
+    pairs: &str,
+    stops: impl Fn(&Progress) -> bool + Send + Sync + 'static,
+) -> (Options, Arc<Mutex<Vec<Progress>>>) {
     let (mut options, heard, caller) = (small(pairs), Arc::new(Mutex::new(Vec::new())), thread::current().id());
     let collected = heard.clone();
     options.set_progress(move |progress| {
@@ -144,7 +178,9 @@ pub fn remarks(dataset: &Dataset, pairs: &str) -> String {
 #[test]
 fn progress_arrives_on_the_calling_thread_and_another_can_cancel() {
     let (sender, receiver) = std::sync::mpsc::channel();
-    let (mut options, _) = listening("epochs=100000 patience=100000", move |progress| matches!(progress, Progress::Epoch { .. }) && sender.send(()).is_err());
+    let (mut options, _) = listening("epochs=100000 patience=100000", move |progress| {
+        matches!(progress, Progress::Epoch { .. }) && sender.send(()).is_err()
+    });
     let cancel = Cancel::default();
     options.set_cancel(cancel.clone());
     let canceller = thread::spawn(move || (receiver.recv().map(|()| cancel.cancel()), receiver));
@@ -160,7 +196,11 @@ fn a_broken_run_resumes_to_the_model_of_an_unbroken_one() {
     let pairs = format!("epochs=6 checkpoint={}", path.display());
     let (breaking, _) = listening(&pairs, |progress| matches!(progress, Progress::Epoch { epoch: 4, .. }));
     assert_fails(tmlp::train(&DATASET, None, &breaking), ErrorKind::Cancelled, "cancelled");
-    assert_fails(tmlp::train(&DATASET, None, &small(&format!("{pairs} alpha=1"))), ErrorKind::Mismatch, "other data or options");
+    assert_fails(
+        tmlp::train(&DATASET, None, &small(&format!("{pairs} alpha=1"))),
+        ErrorKind::Mismatch,
+        "other data or options",
+    );
     let (resuming, heard) = listening(&pairs, |_| false);
     assert!(saved(&tmlp::train(&DATASET, None, &resuming).unwrap()) == saved(&MODEL) && !path.exists());
     assert_eq!(heard.lock().unwrap().iter().filter(|progress| matches!(progress, Progress::Epoch { .. })).count(), 2);
@@ -169,14 +209,20 @@ fn a_broken_run_resumes_to_the_model_of_an_unbroken_one() {
 #[test]
 fn a_warm_start_takes_in_new_users_and_items_and_reuses_neighbours() {
     let (test, today): (Vec<_>, Vec<_>) = shop_pairs().partition(|(user, item)| (user + item) % 8 == 0);
-    let yesterday = dataset_of(today.iter().copied().filter(|&(user, item)| user < 800 && item < 400), shop_features(0..400, |row| row));
+    let yesterday = dataset_of(
+        today.iter().copied().filter(|&(user, item)| user < 800 && item < 400),
+        shop_features(0..400, |row| row),
+    );
     let earlier = file_of(saved(&train(&yesterday, "")));
     let mut today = dataset_of(today, shop_features(0..420, |row| row));
     today.add_interactions(Part::Test, interactions(test)).unwrap();
     let pairs = format!("warm_start={}", earlier.path().display());
     let recall = |pairs: &str| train(&today, pairs).record().test["recall@20"];
     assert!(recall(&pairs) > 0.97 * recall(""));
-    assert!(recall(&format!("{pairs} evidence=false epochs=1 lr=0.001")) > 1.5 * recall("evidence=false epochs=1 lr=0.001 popularity=0"));
+    assert!(
+        recall(&format!("{pairs} evidence=false epochs=1 lr=0.001"))
+            > 1.5 * recall("evidence=false epochs=1 lr=0.001 popularity=0")
+    );
     assert!(remarks(&today, &pairs).contains("reusing the neighbours of 400 items, searching for 20"));
     assert_fails(tmlp::train(&today, None, &small(&format!("{pairs} hidden=9"))), ErrorKind::Mismatch, "another shape");
 }
@@ -188,7 +234,14 @@ fn tuning_finds_the_better_value_and_stops_a_hopeless_trial() {
         trials.lock().unwrap().push(trial.clone());
         Ok(())
     };
-    let best = tune::search(&DATASET, &space, Duration::from_secs(3600), &small("lr=0.0005 epochs=8 evidence=false popularity=0"), observe).unwrap();
+    let best = tune::search(
+        &DATASET,
+        &space,
+        Duration::from_secs(3600),
+        &small("lr=0.0005 epochs=8 evidence=false popularity=0"),
+        observe,
+    )
+    .unwrap();
     let trials = trials.into_inner().unwrap();
     assert_eq!((best.options["lr"].as_str(), trials.len()), ("0.03", 3));
     assert!(trials.iter().any(|trial| trial.recall.is_none() && trial.epochs < 8));

@@ -4,7 +4,12 @@ use std::{error::Error, fs, path::Path};
 
 /// Rewrites `In<T>` and `Out<T>` as the pointers that they are; cbindgen would name a type for each.
 fn with_plain_pointers(mut source: String) -> String {
-    let last = |source: &str| [("In<", "*const "), ("Out<", "*mut ")].map(|(wrapper, pointer)| (source.rfind(wrapper), wrapper, pointer)).into_iter().max();
+    let last = |source: &str| {
+        [("In<", "*const "), ("Out<", "*mut ")]
+            .map(|(wrapper, pointer)| (source.rfind(wrapper), wrapper, pointer))
+            .into_iter()
+            .max()
+    };
     while let Some((Some(start), wrapper, pointer)) = last(&source) {
         let end = start + source[start..].find('>').expect("a wrapper is closed");
         source.remove(end);

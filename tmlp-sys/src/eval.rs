@@ -32,14 +32,33 @@ unsafe impl Growable for tmlp_evaluation {
 
 /// Ranks all items, as tmlp_topn does, for each user in the dataset's TMLP_TEST part.
 #[unsafe(no_mangle)]
-pub extern "C" fn tmlp_evaluate(model: In<tmlp_model>, dataset: In<tmlp_dataset>, options: In<tmlp_options>, out: Out<tmlp_evaluation>, error: Out<Out<tmlp_error>>) -> tmlp_status {
+pub extern "C" fn tmlp_evaluate(
+    model: In<tmlp_model>,
+    dataset: In<tmlp_dataset>,
+    options: In<tmlp_options>,
+    out: Out<tmlp_evaluation>,
+    error: Out<Out<tmlp_error>>,
+) -> tmlp_status {
     guard(error, || {
         let struct_size = out.as_input().load("out")?.struct_size;
         let tmlp::eval::Evaluation { figures, users, unknown_users, unknown_items } =
             model.get("model")?.model.evaluate(&dataset.get("dataset")?.0, &*options.or_defaults()?)?;
-        let [recall, ndcg, precision, map, coverage] =
-            ["recall", "ndcg", "precision", "map", "coverage"].map(|metric| CUTOFFS.map(|cutoff| figures[&format!("{metric}@{cutoff}")]));
-        out.store(&tmlp_evaluation { struct_size, users, unknown_users, unknown_items, recall, ndcg, precision, map, coverage }, struct_size);
+        let [recall, ndcg, precision, map, coverage] = ["recall", "ndcg", "precision", "map", "coverage"]
+            .map(|metric| CUTOFFS.map(|cutoff| figures[&format!("{metric}@{cutoff}")]));
+        out.store(
+            &tmlp_evaluation {
+                struct_size,
+                users,
+                unknown_users,
+                unknown_items,
+                recall,
+                ndcg,
+                precision,
+                map,
+                coverage,
+            },
+            struct_size,
+        );
         Ok(())
     })
 }

@@ -33,7 +33,16 @@ fn convert<T: Copy>(values: In<c_void>, rows: usize, width: usize, to_f32: impl 
 /// Copies rows × width numbers, row by row, of `number_type` TMLP_F32, TMLP_F16 or TMLP_F64.
 /// `ids` has one id for each row; if it is NULL, ids are row numbers.
 #[unsafe(no_mangle)]
-pub extern "C" fn tmlp_features_new(name: In<c_char>, ids: In<tmlp_ids>, values: In<c_void>, number_type: i32, rows: usize, width: usize, out: Out<Out<tmlp_features>>, error: Out<Out<tmlp_error>>) -> tmlp_status {
+pub extern "C" fn tmlp_features_new(
+    name: In<c_char>,
+    ids: In<tmlp_ids>,
+    values: In<c_void>,
+    number_type: i32,
+    rows: usize,
+    width: usize,
+    out: Out<Out<tmlp_features>>,
+    error: Out<Out<tmlp_error>>,
+) -> tmlp_status {
     guard(error, || {
         out.create(|| {
             let name = name.text("name")?;
@@ -52,10 +61,22 @@ pub extern "C" fn tmlp_features_new(name: In<c_char>, ids: In<tmlp_ids>, values:
 /// Reads .npy, safetensors or Parquet. `items_path` lists each row's id; if it is NULL, ids are row numbers or
 /// Parquet's own. libtmlp_serve doesn't read Parquet.
 #[unsafe(no_mangle)]
-pub extern "C" fn tmlp_features_read(name: In<c_char>, path: In<c_char>, items_path: In<c_char>, options: In<tmlp_options>, out: Out<Out<tmlp_features>>, error: Out<Out<tmlp_error>>) -> tmlp_status {
+pub extern "C" fn tmlp_features_read(
+    name: In<c_char>,
+    path: In<c_char>,
+    items_path: In<c_char>,
+    options: In<tmlp_options>,
+    out: Out<Out<tmlp_features>>,
+    error: Out<Out<tmlp_error>>,
+) -> tmlp_status {
     guard(error, || {
         let options = options.or_defaults()?;
-        out.create(|| Ok(tmlp_features(Features::read(name.text("name")?, path.path("path")?, read_ids(items_path, &options)?, &options)?.into())))
+        out.create(|| {
+            Ok(tmlp_features(
+                Features::read(name.text("name")?, path.path("path")?, read_ids(items_path, &options)?, &options)?
+                    .into(),
+            ))
+        })
     })
 }
 

@@ -128,7 +128,11 @@ impl<T: Growable> In<T> {
             });
         }
         let later = In(self.0.wrapping_add(1)).cast::<u8>().slice(size - size_of::<T>(), name)?;
-        ensure!(later.iter().all(|&byte| byte == 0), Unsupported, "{name} sets a field that this version of tmlp doesn't know");
+        ensure!(
+            later.iter().all(|&byte| byte == 0),
+            Unsupported,
+            "{name} sets a field that this version of tmlp doesn't know"
+        );
         self.get(name).copied()
     }
 }

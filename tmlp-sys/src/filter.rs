@@ -19,7 +19,13 @@ pub const TMLP_DENY: i32 = 1;
 
 /// `kind` is TMLP_ALLOW or TMLP_DENY. Unknown items are skipped and counted.
 #[unsafe(no_mangle)]
-pub extern "C" fn tmlp_filter_new(model: In<tmlp_model>, kind: i32, items: In<tmlp_ids>, out: Out<Out<tmlp_filter>>, error: Out<Out<tmlp_error>>) -> tmlp_status {
+pub extern "C" fn tmlp_filter_new(
+    model: In<tmlp_model>,
+    kind: i32,
+    items: In<tmlp_ids>,
+    out: Out<Out<tmlp_filter>>,
+    error: Out<Out<tmlp_error>>,
+) -> tmlp_status {
     guard(error, || {
         let kind = match kind {
             TMLP_ALLOW => FilterKind::Allow,

@@ -23,19 +23,34 @@ pub struct tmlp_edge {
 
 /// Finds each item's neighbours in every modality, fuses them, and prunes the result. It needs no interactions.
 #[unsafe(no_mangle)]
-pub extern "C" fn tmlp_prune(dataset: In<tmlp_dataset>, options: In<tmlp_options>, out: Out<Out<tmlp_graph>>, error: Out<Out<tmlp_error>>) -> tmlp_status {
+pub extern "C" fn tmlp_prune(
+    dataset: In<tmlp_dataset>,
+    options: In<tmlp_options>,
+    out: Out<Out<tmlp_graph>>,
+    error: Out<Out<tmlp_error>>,
+) -> tmlp_status {
     guard(error, || out.create(|| tmlp::prune(&dataset.get("dataset")?.0, &*options.or_defaults()?).map(tmlp_graph)))
 }
 
 /// Writes the pruned edges as a table: item_id, neighbor_id, weight.
 #[unsafe(no_mangle)]
-pub extern "C" fn tmlp_graph_save(graph: In<tmlp_graph>, path: In<c_char>, options: In<tmlp_options>, error: Out<Out<tmlp_error>>) -> tmlp_status {
+pub extern "C" fn tmlp_graph_save(
+    graph: In<tmlp_graph>,
+    path: In<c_char>,
+    options: In<tmlp_options>,
+    error: Out<Out<tmlp_error>>,
+) -> tmlp_status {
     guard(error, || graph.get("graph")?.0.save(path.path("path")?, &*options.or_defaults()?))
 }
 
 /// Reads such a table. Its edges serve as the graph both before and after pruning.
 #[unsafe(no_mangle)]
-pub extern "C" fn tmlp_graph_load(path: In<c_char>, options: In<tmlp_options>, out: Out<Out<tmlp_graph>>, error: Out<Out<tmlp_error>>) -> tmlp_status {
+pub extern "C" fn tmlp_graph_load(
+    path: In<c_char>,
+    options: In<tmlp_options>,
+    out: Out<Out<tmlp_graph>>,
+    error: Out<Out<tmlp_error>>,
+) -> tmlp_status {
     guard(error, || out.create(|| ItemGraph::load(path.path("path")?, &*options.or_defaults()?).map(tmlp_graph)))
 }
 
@@ -57,12 +72,23 @@ pub extern "C" fn tmlp_graph_item_id(graph: In<tmlp_graph>, row: u32) -> tmlp_te
 
 /// Writes all tmlp_graph_edge_count edges, ordered by item and then by neighbour.
 #[unsafe(no_mangle)]
-pub extern "C" fn tmlp_graph_edges(graph: In<tmlp_graph>, out: Out<tmlp_edge>, capacity: usize, error: Out<Out<tmlp_error>>) -> tmlp_status {
+pub extern "C" fn tmlp_graph_edges(
+    graph: In<tmlp_graph>,
+    out: Out<tmlp_edge>,
+    capacity: usize,
+    error: Out<Out<tmlp_error>>,
+) -> tmlp_status {
     guard(error, || {
         let graph = &graph.get("graph")?.0;
-        ensure!(capacity >= graph.edge_count(), InvalidArgument, "capacity is {capacity}, but there are {} edges", graph.edge_count());
+        ensure!(
+            capacity >= graph.edge_count(),
+            InvalidArgument,
+            "capacity is {capacity}, but there are {} edges",
+            graph.edge_count()
+        );
         let places = out.slice(graph.edge_count(), "out")?.iter_mut().zip(graph.edges());
-        places.for_each(|(place, (item, neighbor, weight))| *place = tmlp_edge { item, neighbor, weight: weight as f32 });
+        places
+            .for_each(|(place, (item, neighbor, weight))| *place = tmlp_edge { item, neighbor, weight: weight as f32 });
         Ok(())
     })
 }

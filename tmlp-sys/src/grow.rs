@@ -15,10 +15,19 @@ fn features_of<'a>(features: In<In<tmlp_features>>, modalities: usize) -> Result
 
 /// The shape of what tmlp_embed_items writes for these arguments.
 #[unsafe(no_mangle)]
-pub extern "C" fn tmlp_embed_shape(model: In<tmlp_model>, features: In<In<tmlp_features>>, modalities: usize, options: In<tmlp_options>, rows: Out<usize>, width: Out<usize>, error: Out<Out<tmlp_error>>) -> tmlp_status {
+pub extern "C" fn tmlp_embed_shape(
+    model: In<tmlp_model>,
+    features: In<In<tmlp_features>>,
+    modalities: usize,
+    options: In<tmlp_options>,
+    rows: Out<usize>,
+    width: Out<usize>,
+    error: Out<Out<tmlp_error>>,
+) -> tmlp_status {
     guard(error, || {
         let (rows, width) = (rows.get("rows")?, width.get("width")?);
-        (*rows, *width) = model.get("model")?.model.embedding_shape(&features_of(features, modalities)?, &*options.or_defaults()?)?;
+        (*rows, *width) =
+            model.get("model")?.model.embedding_shape(&features_of(features, modalities)?, &*options.or_defaults()?)?;
         Ok(())
     })
 }
@@ -27,9 +36,18 @@ pub extern "C" fn tmlp_embed_shape(model: In<tmlp_model>, features: In<In<tmlp_f
 /// named as in training, and any may be left out. `capacity` counts floats. The vectors are those that the items would be
 /// served with, tmlp_model_width wide, or with space=content the towers' outputs.
 #[unsafe(no_mangle)]
-pub extern "C" fn tmlp_embed_items(model: In<tmlp_model>, features: In<In<tmlp_features>>, modalities: usize, options: In<tmlp_options>, out: Out<f32>, capacity: usize, error: Out<Out<tmlp_error>>) -> tmlp_status {
+pub extern "C" fn tmlp_embed_items(
+    model: In<tmlp_model>,
+    features: In<In<tmlp_features>>,
+    modalities: usize,
+    options: In<tmlp_options>,
+    out: Out<f32>,
+    capacity: usize,
+    error: Out<Out<tmlp_error>>,
+) -> tmlp_status {
     guard(error, || {
-        let (model, features, options) = (&model.get("model")?.model, features_of(features, modalities)?, options.or_defaults()?);
+        let (model, features, options) =
+            (&model.get("model")?.model, features_of(features, modalities)?, options.or_defaults()?);
         let (rows, width) = model.embedding_shape(&features, &options)?;
         room(out, capacity, rows, width)?.copy_from_slice(model.embed_items(&features, &options)?.1.values());
         Ok(())
@@ -39,6 +57,21 @@ pub extern "C" fn tmlp_embed_items(model: In<tmlp_model>, features: In<In<tmlp_f
 /// Makes a model with these items too, which shares its storage with `model`. The features must have ids. A known id is
 /// replaced and keeps its row. One set of features named "vectors" is taken as the items' vectors themselves.
 #[unsafe(no_mangle)]
-pub extern "C" fn tmlp_model_add_items(model: In<tmlp_model>, features: In<In<tmlp_features>>, modalities: usize, options: In<tmlp_options>, out: Out<Out<tmlp_model>>, error: Out<Out<tmlp_error>>) -> tmlp_status {
-    guard(error, || out.create(|| Ok(model.get("model")?.model.add_items(&features_of(features, modalities)?, &*options.or_defaults()?)?.into())))
+pub extern "C" fn tmlp_model_add_items(
+    model: In<tmlp_model>,
+    features: In<In<tmlp_features>>,
+    modalities: usize,
+    options: In<tmlp_options>,
+    out: Out<Out<tmlp_model>>,
+    error: Out<Out<tmlp_error>>,
+) -> tmlp_status {
+    guard(error, || {
+        out.create(|| {
+            Ok(model
+                .get("model")?
+                .model
+                .add_items(&features_of(features, modalities)?, &*options.or_defaults()?)?
+                .into())
+        })
+    })
 }

@@ -56,33 +56,58 @@ pub extern "C" fn tmlp_options_new(out: Out<Out<tmlp_options>>, error: Out<Out<t
 
 /// A copy, with the same callback and cancel token.
 #[unsafe(no_mangle)]
-pub extern "C" fn tmlp_options_copy(options: In<tmlp_options>, out: Out<Out<tmlp_options>>, error: Out<Out<tmlp_error>>) -> tmlp_status {
+pub extern "C" fn tmlp_options_copy(
+    options: In<tmlp_options>,
+    out: Out<Out<tmlp_options>>,
+    error: Out<Out<tmlp_error>>,
+) -> tmlp_status {
     guard(error, || out.create(|| Ok(tmlp_options(options.or_defaults()?.into_owned()))))
 }
 
 /// An unknown key or a value out of range is an error at once.
 #[unsafe(no_mangle)]
-pub extern "C" fn tmlp_options_set(options: Out<tmlp_options>, key: In<c_char>, value: In<c_char>, error: Out<Out<tmlp_error>>) -> tmlp_status {
+pub extern "C" fn tmlp_options_set(
+    options: Out<tmlp_options>,
+    key: In<c_char>,
+    value: In<c_char>,
+    error: Out<Out<tmlp_error>>,
+) -> tmlp_status {
     guard(error, || options.get("options")?.0.set(key.text("key")?, value.text("value")?))
 }
 
 /// `context` may be NULL, and is only passed back.
 #[unsafe(no_mangle)]
-pub extern "C" fn tmlp_options_set_progress(options: Out<tmlp_options>, callback: tmlp_progress_callback, context: *mut c_void, error: Out<Out<tmlp_error>>) -> tmlp_status {
+pub extern "C" fn tmlp_options_set_progress(
+    options: Out<tmlp_options>,
+    callback: tmlp_progress_callback,
+    context: *mut c_void,
+    error: Out<Out<tmlp_error>>,
+) -> tmlp_status {
     guard(error, || {
         let (callback, context) = (callback.ok_or_else(|| error!(InvalidArgument, "callback is NULL"))?, Lent(context));
         options.get("options")?.0.set_progress(move |progress| {
             let none = [f64::NAN; 2];
             let (kind, text, [done, total], [loss, valid_recall]) = match *progress {
                 Progress::Phase { name, done, total } => (TMLP_PROGRESS_PHASE, name, [done, total], none),
-                Progress::Epoch { epoch, limit, loss, valid_recall } => {
-                    (TMLP_PROGRESS_EPOCH, "training", [epoch.into(), limit.into()], [loss, valid_recall.unwrap_or(f64::NAN)])
-                }
+                Progress::Epoch { epoch, limit, loss, valid_recall } => (
+                    TMLP_PROGRESS_EPOCH,
+                    "training",
+                    [epoch.into(), limit.into()],
+                    [loss, valid_recall.unwrap_or(f64::NAN)],
+                ),
                 Progress::Note(ref text) => (TMLP_PROGRESS_NOTE, text.as_str(), [0; 2], none),
                 Progress::Warning(ref text) => (TMLP_PROGRESS_WARNING, text.as_str(), [0; 2], none),
             };
             let (text, context) = (c_string(text), context);
-            let report = tmlp_progress { struct_size: size_of::<tmlp_progress>(), kind, text: text.as_ptr(), done, total, loss, valid_recall };
+            let report = tmlp_progress {
+                struct_size: size_of::<tmlp_progress>(),
+                kind,
+                text: text.as_ptr(),
+                done,
+                total,
+                loss,
+                valid_recall,
+            };
             if callback(&report, context.0) == 0 { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
         });
         Ok(())
@@ -90,7 +115,11 @@ pub extern "C" fn tmlp_options_set_progress(options: Out<tmlp_options>, callback
 }
 
 #[unsafe(no_mangle)]
-pub extern "C" fn tmlp_options_set_cancel(options: Out<tmlp_options>, cancel: In<tmlp_cancel>, error: Out<Out<tmlp_error>>) -> tmlp_status {
+pub extern "C" fn tmlp_options_set_cancel(
+    options: Out<tmlp_options>,
+    cancel: In<tmlp_cancel>,
+    error: Out<Out<tmlp_error>>,
+) -> tmlp_status {
     guard(error, || {
         options.get("options")?.0.set_cancel(cancel.get("cancel")?.0.clone());
         Ok(())

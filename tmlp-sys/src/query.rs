@@ -87,7 +87,11 @@ unsafe impl Growable for tmlp_result {
 impl tmlp_query {
     #[inline]
     fn view<'a>(&self) -> Result<Query<'a>> {
-        ensure!(self.flags & !(TMLP_INCLUDE_SEEN | TMLP_FALLBACK) == 0, Unsupported, "query: flags has a bit that this version of tmlp doesn't know");
+        ensure!(
+            self.flags & !(TMLP_INCLUDE_SEEN | TMLP_FALLBACK) == 0,
+            Unsupported,
+            "query: flags has a bit that this version of tmlp doesn't know"
+        );
         let has_vector = !self.vector.is_null() || self.vector_width > 0;
         Ok(Query {
             user: self.user.optional_id("user")?,
@@ -129,7 +133,11 @@ impl Columns<'_> {
         let result @ tmlp_result { capacity, .. } = place.as_input().load("result")?;
         let (rows, scores) = (result.rows.column(capacity, "rows")?, result.scores.column(capacity, "scores")?);
         let (ids, names) = (result.ids.column(capacity, "ids")?, result.names.column(capacity, "names")?);
-        ensure!(capacity == 0 || rows.len() + scores.len() + ids.len() + names.len() > 0, InvalidArgument, "result: rows, scores, ids and names are all NULL");
+        ensure!(
+            capacity == 0 || rows.len() + scores.len() + ids.len() + names.len() > 0,
+            InvalidArgument,
+            "result: rows, scores, ids and names are all NULL"
+        );
         Ok(Self { place, result, rows, scores, ids, names, reasons: result.reasons.column(capacity, "reasons")? })
     }
 
@@ -137,10 +145,17 @@ impl Columns<'_> {
     fn fill(&mut self, model: &Model, mut answer: Answer) -> Result<()> {
         let (hits, id) = (answer.hits, |row| Id::Bytes(model.item_id(row).unwrap_or_default()));
         if let Some(hit) = hits.iter().take(self.ids.len()).find(|hit| id(hit.row).integer().is_none()) {
-            return Err(error!(Mismatch, "the item \"{}\" has no integer id; ask for names instead of ids", id(hit.row)));
+            return Err(error!(
+                Mismatch,
+                "the item \"{}\" has no integer id; ask for names instead of ids",
+                id(hit.row)
+            ));
         }
         if !self.reasons.is_empty() {
-            self.reasons.iter_mut().zip(answer.reasons()?).for_each(|(place, reason)| *place = reason.unwrap_or(TMLP_NO_ROW));
+            self.reasons
+                .iter_mut()
+                .zip(answer.reasons()?)
+                .for_each(|(place, reason)| *place = reason.unwrap_or(TMLP_NO_ROW));
         }
         self.rows.iter_mut().zip(hits).for_each(|(place, hit)| *place = hit.row);
         self.scores.iter_mut().zip(hits).for_each(|(place, hit)| *place = hit.score);
@@ -151,9 +166,21 @@ impl Columns<'_> {
     }
 
     #[inline]
-    fn report(&self, count: usize, Outcome { fallback, unknown_user, unknown_history, unknown_excluded, unknown_candidates }: Outcome) {
+    fn report(
+        &self,
+        count: usize,
+        Outcome { fallback, unknown_user, unknown_history, unknown_excluded, unknown_candidates }: Outcome,
+    ) {
         let (fallback, unknown_user) = (fallback.into(), unknown_user.into());
-        let result = tmlp_result { count, fallback, unknown_user, unknown_history, unknown_excluded, unknown_candidates, ..self.result };
+        let result = tmlp_result {
+            count,
+            fallback,
+            unknown_user,
+            unknown_history,
+            unknown_excluded,
+            unknown_candidates,
+            ..self.result
+        };
         self.place.store(&result, result.struct_size);
     }
 }
@@ -171,17 +198,29 @@ pub extern "C" fn tmlp_scratch_free(scratch: Out<tmlp_scratch>) {
 /// Writes the best min(N, eligible) items: exactly what scoring every item would give, with ties to the lower row.
 /// It runs on the caller's thread and never waits for a lock.
 #[unsafe(no_mangle)]
-pub extern "C" fn tmlp_topn(model: In<tmlp_model>, query: In<tmlp_query>, result: Out<tmlp_result>, error: Out<Out<tmlp_error>>) -> tmlp_status {
+pub extern "C" fn tmlp_topn(
+    model: In<tmlp_model>,
+    query: In<tmlp_query>,
+    result: Out<tmlp_result>,
+    error: Out<Out<tmlp_error>>,
+) -> tmlp_status {
     guard(error, || {
         let (model, query, mut columns) = (&model.get("model")?.model, query.load("query")?, Columns::new(result)?);
-        query.with_scratch(model, |scratch| columns.fill(model, model.topn(&query.view()?, columns.result.capacity, scratch)?))
+        query.with_scratch(model, |scratch| {
+            columns.fill(model, model.topn(&query.view()?, columns.result.capacity, scratch)?)
+        })
     })
 }
 
 /// Re-ranks: writes to `scores` the score that tmlp_topn would give each of the query's candidates, in their order, and
 /// NaN for an unknown one. Nothing is filtered, so exclude, filters and offset must be unset. Other columns are left alone.
 #[unsafe(no_mangle)]
-pub extern "C" fn tmlp_score(model: In<tmlp_model>, query: In<tmlp_query>, result: Out<tmlp_result>, error: Out<Out<tmlp_error>>) -> tmlp_status {
+pub extern "C" fn tmlp_score(
+    model: In<tmlp_model>,
+    query: In<tmlp_query>,
+    result: Out<tmlp_result>,
+    error: Out<Out<tmlp_error>>,
+) -> tmlp_status {
     guard(error, || {
         let (model, query, columns) = (&model.get("model")?.model, query.load("query")?, Columns::new(result)?);
         query.with_scratch(model, |scratch| {
@@ -197,22 +236,38 @@ pub extern "C" fn tmlp_score(model: In<tmlp_model>, query: In<tmlp_query>, resul
 /// statuses[i] is what tmlp_topn would have returned for query i, such as TMLP_NOT_FOUND, and such a failure leaves only
 /// that result alone. If the call is cancelled, some results have been written.
 #[unsafe(no_mangle)]
-pub extern "C" fn tmlp_topn_batch(model: In<tmlp_model>, queries: In<In<tmlp_query>>, results: In<Out<tmlp_result>>, statuses: Out<tmlp_status>, count: usize, options: In<tmlp_options>, error: Out<Out<tmlp_error>>) -> tmlp_status {
+pub extern "C" fn tmlp_topn_batch(
+    model: In<tmlp_model>,
+    queries: In<In<tmlp_query>>,
+    results: In<Out<tmlp_result>>,
+    statuses: Out<tmlp_status>,
+    count: usize,
+    options: In<tmlp_options>,
+    error: Out<Out<tmlp_error>>,
+) -> tmlp_status {
     guard(error, || {
-        let (model, queries, results) = (&model.get("model")?.model, queries.slice(count, "queries")?, results.slice(count, "results")?);
+        let (model, queries, results) =
+            (&model.get("model")?.model, queries.slice(count, "queries")?, results.slice(count, "results")?);
         let (mut asked, mut outputs) = (memory::with_capacity(count)?, memory::with_capacity(count)?);
-        for (at, ((query, &result), status)) in queries.iter().zip(results).zip(statuses.slice(count, "statuses")?).enumerate() {
+        for (at, ((query, &result), status)) in
+            queries.iter().zip(results).zip(statuses.slice(count, "statuses")?).enumerate()
+        {
             let checked = query.load("query").and_then(|query| Ok((query.view()?, Columns::new(result)?)));
             let (query, columns) = checked.map_err(|cause| cause.at(format_args!("query {at}")))?;
             asked.push((query, columns.result.capacity));
             outputs.push(Lent((columns, status)));
         }
-        model.topn_batch(&mut outputs, &*options.or_defaults()?, |at| asked[at], |Lent((columns, status)), answer| {
-            match answer.and_then(|answer| columns.fill(model, answer)) {
-                Err(cause) if cause.kind() == ErrorKind::NoMemory => return Err(cause),
-                outcome => **status = outcome.map_or_else(|cause| status_of(&cause), |()| TMLP_OK),
-            }
-            Ok(())
-        })
+        model.topn_batch(
+            &mut outputs,
+            &*options.or_defaults()?,
+            |at| asked[at],
+            |Lent((columns, status)), answer| {
+                match answer.and_then(|answer| columns.fill(model, answer)) {
+                    Err(cause) if cause.kind() == ErrorKind::NoMemory => return Err(cause),
+                    outcome => **status = outcome.map_or_else(|cause| status_of(&cause), |()| TMLP_OK),
+                }
+                Ok(())
+            },
+        )
     })
 }

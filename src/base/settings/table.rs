@@ -15,8 +15,7 @@ choice!(Space { Served = "served", Content = "content" });
 choice!(Backend { Auto = "auto", Torch = "torch" });
 choice!(Simd { Auto = "auto", Avx512 = "avx512", Avx2 = "avx2", Portable = "portable" });
 
-pub(super) const WEIGHT_HELP: &str =
-    "The share of modality NAME in the item graph. The weights are scaled to sum to one. If none is set, training weighs each modality by how often its neighbours share users.";
+pub(super) const WEIGHT_HELP: &str = "The share of modality NAME in the item graph. The weights are scaled to sum to one. If none is set, training weighs each modality by how often its neighbours share users.";
 
 settings! {
     "Running" {
@@ -154,7 +153,7 @@ settings! {
 /// The defaults that a model or preset changes.
 pub fn recipe(model: Architecture, preset: Preset) -> Vec<(&'static str, &'static str)> {
     let published = [("evidence", "false"), ("averaging", "0")];
-    let without_content = [("alpha", "0"), ("lr", "0.001"), ("decay", "0"), ("l2", "0.001"), ("patience", "50")];
+    let without_content = [("alpha", "0"), ("lr", "0.001"), ("decay", "0"), ("patience", "50")];
     let own: &[_] = match (model, preset) {
         (Architecture::Tmlp, Preset::Default) => return Vec::new(),
         (Architecture::Tmlp, Preset::Paper) => &[
@@ -163,12 +162,15 @@ pub fn recipe(model: Architecture, preset: Preset) -> Vec<(&'static str, &'stati
             ("depth", "3"),
             ("hidden", "512"),
             ("alpha", "0.6"),
-            ("lr", "0.005"), ("decay", "0.01"),
+            ("lr", "0.005"),
+            ("decay", "0.01"),
             ("patience", "20"),
         ],
-        (Architecture::LayerGcn, _) => &[("aggregator", "layergcn"), ("layers", "4"), ("edge_dropout", "0.1")],
-        (Architecture::LightGcn, _) => &[("layers", "3")],
-        (Architecture::Bpr, _) => &[("layers", "0")],
+        (Architecture::LayerGcn, _) => {
+            &[("aggregator", "layergcn"), ("layers", "4"), ("edge_dropout", "0.1"), ("l2", "0.001")]
+        }
+        (Architecture::LightGcn, _) => &[("layers", "3"), ("l2", "0.001")],
+        (Architecture::Bpr, _) => &[("layers", "0"), ("l2", "0.05")],
     };
     let shared = if model == Architecture::Tmlp { &[][..] } else { &without_content };
     [&published, shared, own].concat()

@@ -78,7 +78,8 @@ impl Rows for Delimited {
     fn fill(&mut self, batch: &mut Batch) -> Result<()> {
         while !batch.is_full() {
             let Some(line) = self.advance()? else { break };
-            if self.record.iter().all(|cell| cell.trim_ascii().is_empty() || cell == &END[1..]) || self.repeats_header() {
+            if self.record.iter().all(|cell| cell.trim_ascii().is_empty() || cell == &END[1..]) || self.repeats_header()
+            {
                 continue;
             }
             let (found, expected) = (self.record.len(), self.layout.fields);

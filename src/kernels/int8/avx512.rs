@@ -51,26 +51,22 @@ unsafe fn tile<const N: usize>(blocks: &[u8], lanes: &[Lane], item_limits: Optio
 pub fn dots(codes: &[u8], query: &[i8], rows: &[u32], sums: &mut [i32]) {
     let (codes, query) = (codes.as_chunks::<64>().0, query.as_chunks::<64>().0);
     // Four rows share one horizontal sum.
-    let four_dots = |rows: [u32; 4]| -> [i32; 4] {
-        let row = |at: usize| &codes[rows[at] as usize * query.len()..][..query.len()];
+    for (rows, sums) in rows.chunks(4).zip(sums.chunks_mut(4)) {
+        let row = |at: usize| &codes[rows[at.min(rows.len() - 1)] as usize * query.len()..][..query.len()];
         let (items, mut wide) = ([row(0), row(1), row(2), row(3)], [_mm512_setzero_si512(); 4]);
-        for (step, &part) in query.iter().enumerate() {
+        for step in 0..query.len() {
             for at in 0..4 {
-                wide[at] = _mm512_dpbusd_epi32(wide[at], cast(items[at][step]), cast(part));
+                wide[at] = _mm512_dpbusd_epi32(wide[at], cast(items[at][step]), cast(query[step]));
             }
         }
         let pair = |a, b| _mm512_add_epi32(_mm512_unpacklo_epi32(a, b), _mm512_unpackhi_epi32(a, b));
         let (low, high) = (pair(wide[0], wide[1]), pair(wide[2], wide[3]));
         let all = _mm512_add_epi32(_mm512_unpacklo_epi64(low, high), _mm512_unpackhi_epi64(low, high));
         let half = _mm256_add_epi32(_mm512_castsi512_si256(all), _mm512_extracti64x4_epi64::<1>(all));
-        cast(_mm_add_epi32(_mm256_castsi256_si128(half), _mm256_extracti128_si256::<1>(half)))
-    };
-    let ((whole, rest), (whole_sums, rest_sums)) = (rows.as_chunks::<4>(), sums.as_chunks_mut::<4>());
-    for (&rows, sums) in whole.iter().zip(whole_sums) {
-        *sums = four_dots(rows);
-    }
-    if let Some(&last) = rest.last() {
-        let found = four_dots([rest[0], rest[rest.len() / 2], last, last]);
-        rest_sums.iter_mut().zip(found).for_each(|(sum, found)| *sum = found);
+        let four: [i32; 4] = cast(_mm_add_epi32(_mm256_castsi256_si128(half), _mm256_extracti128_si256::<1>(half)));
+        match sums.first_chunk_mut() {
+            Some(sums) => *sums = four,
+            None => sums.copy_from_slice(&four[..sums.len()]),
+        }
     }
 }

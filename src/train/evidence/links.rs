@@ -62,27 +62,55 @@ fn indirect(direct: &Lists<Hit>, rarities: &[f32], job: &Job) -> Result<Lists<Hi
 }
 
 impl Links {
-    pub fn new(histories: &Lists<u32>, counts: &[u32], units: &Matrix, graph: &ItemGraph, finder: &Finder, job: &Job) -> Result<Self> {
+    pub fn new(
+        histories: &Lists<u32>,
+        counts: &[u32],
+        units: &Matrix,
+        graph: &ItemGraph,
+        finder: &Finder,
+        job: &Job,
+    ) -> Result<Self> {
         let (items, rarities) = (counts.len(), memory::collect(counts.iter().map(|&count| rarity(count)))?);
-        let source = |name: &str, lists, signals: &[_]| Source { name: name.to_owned(), lists, signals: signals.to_vec(), sign: 1.0, is_content: false };
+        let source = |name: &str, lists, signals: &[_]| Source {
+            name: name.to_owned(),
+            lists,
+            signals: signals.to_vec(),
+            sign: 1.0,
+            is_content: false,
+        };
         let together = CoOccurrence::new(histories, items)?.strongest(CO_OCCURRING, job)?;
-        let (trained, nearest): (Vec<u32>, _) = ((0..items as u32).filter(|&item| counts[item as usize] > 0).collect(), Nearest::new(items, NEAREST_LEARNED)?);
+        let (trained, nearest): (Vec<u32>, _) = (
+            (0..items as u32).filter(|&item| counts[item as usize] > 0).collect(),
+            Nearest::new(items, NEAREST_LEARNED)?,
+        );
         finder(units.select(&trained)?, &trained, &nearest, job)?;
         let mut sources = vec![
             Source { sign: -1.0, ..source("indirect", indirect(&together, &rarities, job)?, &[(Rarity::Source, 0.0)]) },
             source("together", together, &[(Rarity::Source, 0.0), (Rarity::Both, 8.0)]),
-            source("learned", sparse::to_links(&sparse::from_edges(items, by_rank(&nearest.into_lists()?))?)?, &[(Rarity::Source, 4.0)]),
+            source(
+                "learned",
+                sparse::to_links(&sparse::from_edges(items, by_rank(&nearest.into_lists()?))?)?,
+                &[(Rarity::Source, 4.0)],
+            ),
         ];
         let mut add_content = |name: &str, lists, share: f32| {
             let signals = [(Rarity::Neither, share), (Rarity::Source, 2.0 * share), (Rarity::Both, 8.0 * share)];
             sources.push(Source { is_content: true, ..source(name, lists, &signals) });
         };
         for modality in graph.modalities.iter().filter(|modality| modality.weight > 0.0) {
-            add_content(&format!("content.{}", modality.name), both_ways(items, by_rank(&modality.lists))?, modality.weight as f32);
+            add_content(
+                &format!("content.{}", modality.name),
+                both_ways(items, by_rank(&modality.lists))?,
+                modality.weight as f32,
+            );
         }
         if graph.modalities.is_empty() && graph.fused.nnz() > 0 {
             let scale = 0.2 * graph.fused.nnz() as f64 / graph.fused.data().iter().sum::<f64>();
-            add_content("graph", both_ways(items, sparse::edges(&graph.fused).map(|(a, b, weight)| (a, b, weight * scale)))?, 1.0);
+            add_content(
+                "graph",
+                both_ways(items, sparse::edges(&graph.fused).map(|(a, b, weight)| (a, b, weight * scale)))?,
+                1.0,
+            );
         }
         Ok(Self { sources, rarities })
     }
@@ -103,7 +131,9 @@ impl Links {
         for source in &self.sources {
             for link in source.lists.get(item as usize).iter().filter(|link| wanted(link.row)) {
                 let factors = [1.0, own, own * self.rarities[link.row as usize]];
-                (first..).zip(&source.signals).for_each(|(signal, &(rarity, _))| visit(link.row, signal, link.score * factors[rarity as usize]));
+                (first..)
+                    .zip(&source.signals)
+                    .for_each(|(signal, &(rarity, _))| visit(link.row, signal, link.score * factors[rarity as usize]));
             }
             first += source.signals.len();
         }
@@ -113,12 +143,16 @@ impl Links {
     pub fn combine(&self, weights: &[f32], job: &Job) -> Result<Lists<Hit>> {
         let items = self.rarities.len();
         let of_item = |sums: &mut Vec<f32>, item: usize, links: &mut Vec<Hit>| {
-            self.each(item as u32, |_| true, |row, signal, value| {
-                if sums[row as usize] == 0.0 {
-                    links.push(Hit { row, score: 0.0 });
-                }
-                sums[row as usize] += weights[signal] * value;
-            });
+            self.each(
+                item as u32,
+                |_| true,
+                |row, signal, value| {
+                    if sums[row as usize] == 0.0 {
+                        links.push(Hit { row, score: 0.0 });
+                    }
+                    sums[row as usize] += weights[signal] * value;
+                },
+            );
             links.retain_mut(|link| {
                 link.score = std::mem::take(&mut sums[link.row as usize]);
                 link.score > 0.0
@@ -131,9 +165,13 @@ impl Links {
     }
 
     pub fn for_new_items(&self, weights: &[f32]) -> LinkWeights {
-        let signals = self.sources.iter().flat_map(|source| source.signals.iter().map(|signal| (source.is_content, signal.0)));
+        let signals =
+            self.sources.iter().flat_map(|source| source.signals.iter().map(|signal| (source.is_content, signal.0)));
         let mut totals = [0.0; 3];
-        signals.zip(weights).filter(|((is_content, _), _)| *is_content).for_each(|((_, rarity), weight)| totals[rarity as usize] += weight);
+        signals
+            .zip(weights)
+            .filter(|((is_content, _), _)| *is_content)
+            .for_each(|((_, rarity), weight)| totals[rarity as usize] += weight);
         LinkWeights(totals)
     }
 }

@@ -25,7 +25,8 @@ struct Signal {
 }
 
 /// The signals of one item: two that multiply its cosine with the user, and two of its own.
-const ITEM_SIGNALS: [(&str, f32); 4] = [("cosine", 7.0), ("cosine.popularity", 0.0), ("popularity", 0.5), ("popularity.squared", 0.05)];
+const ITEM_SIGNALS: [(&str, f32); 4] =
+    [("cosine", 7.0), ("cosine.popularity", 0.0), ("popularity", 0.5), ("popularity.squared", 0.05)];
 const SCALING: usize = 2;
 
 pub struct Evidence {
@@ -37,12 +38,22 @@ pub struct Evidence {
 
 impl Evidence {
     /// `vectors` are the items', with zero as their last number. `counts` are their numbers of users.
-    pub fn new(histories: &Lists<u32>, counts: &[u32], mut vectors: Matrix, graph: &ItemGraph, finder: &Finder, job: &Job) -> Result<Self> {
+    pub fn new(
+        histories: &Lists<u32>,
+        counts: &[u32],
+        mut vectors: Matrix,
+        graph: &ItemGraph,
+        finder: &Finder,
+        job: &Job,
+    ) -> Result<Self> {
         vectors.par_iter_mut().for_each(|vector| _ = float::normalize(vector));
         // Popularity is taken relative to a typical interaction's item, so that weights mean the same on any data.
         let level = |count: u32| f64::from(count.max(1)).ln();
-        let typical = counts.iter().map(|&count| f64::from(count) * level(count)).sum::<f64>() / histories.values().len() as f64;
-        let items = memory::collect(counts.iter().map(|&count| (level(count) - typical) as f32).map(|above| [1.0, above, above, above * above]))?;
+        let typical =
+            counts.iter().map(|&count| f64::from(count) * level(count)).sum::<f64>() / histories.values().len() as f64;
+        let items = memory::collect(
+            counts.iter().map(|&count| (level(count) - typical) as f32).map(|above| [1.0, above, above, above * above]),
+        )?;
         Ok(Self { items, links: Links::new(histories, counts, &vectors, graph, finder, job)?, units: vectors })
     }
 
@@ -53,7 +64,10 @@ impl Evidence {
 
     /// The weights of `known` in the order of the signals, with the usual ones for those that it lacks.
     pub fn weights(&self, known: &Figures) -> Vec<f32> {
-        self.signals().iter().map(|signal| known.get(&signal.name).map_or(signal.usual, |&weight| weight as f32)).collect()
+        self.signals()
+            .iter()
+            .map(|signal| known.get(&signal.name).map_or(signal.usual, |&weight| weight as f32))
+            .collect()
     }
 
     pub fn named(&self, weights: &[f32]) -> Figures {
@@ -62,7 +76,8 @@ impl Evidence {
 
     /// The items' vectors as served.
     pub fn vectors(&self, weights: &[f32]) -> Result<Matrix> {
-        let (mut vectors, (scaling, adding)) = (Matrix::from_slice(self.units.values(), self.units.width())?, weights.split_at(SCALING));
+        let (mut vectors, (scaling, adding)) =
+            (Matrix::from_slice(self.units.values(), self.units.width())?, weights.split_at(SCALING));
         vectors.par_iter_mut().zip(&self.items).for_each(|(vector, values)| {
             // A straight line fitted to typical items must not turn a rare one's vector around.
             float::scale(vector, float::dot(&values[..SCALING], scaling).max(scaling[0] / 8.0));

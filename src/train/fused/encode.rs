@@ -119,7 +119,9 @@ impl Encoding {
 /// [`from_unit`] on all threads.
 pub fn all_from_unit(units: &[f32], scales: &[f32], gradient: &mut [f32]) {
     let width = gradient.len() / scales.len();
-    blocks(gradient, width).zip(scales.par_chunks(BLOCK)).for_each(|((first, rows), scales)| from_unit(&units[first * width..], scales, rows));
+    blocks(gradient, width)
+        .zip(scales.par_chunks(BLOCK))
+        .for_each(|((first, rows), scales)| from_unit(&units[first * width..], scales, rows));
 }
 
 vectorized! {

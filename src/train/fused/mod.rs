@@ -165,7 +165,8 @@ impl Backend for Fused<'_> {
 
     fn unit_items(&mut self, vectors: &mut Matrix) -> Result<()> {
         let width = vectors.width();
-        let parts = blocks(&mut vectors.values_mut()[self.problem.users * width..], width).zip(self.item_scales.par_chunks_mut(BLOCK));
+        let parts = blocks(&mut vectors.values_mut()[self.problem.users * width..], width)
+            .zip(self.item_scales.par_chunks_mut(BLOCK));
         parts.for_each(|((_, rows), scales)| encode::to_unit(rows, scales));
         Ok(())
     }
@@ -241,10 +242,9 @@ impl Backend for Fused<'_> {
             queries.par_iter_mut().for_each(serve_user);
             items.iter_mut().zip(&self.problem.biases).for_each(|(item, bias)| item[width - 1] = bias / BIAS_INPUT);
         }
-        let (index, histories) = (Index::build(items, |slot| slot as u32, None, job)?, self.problem.histories);
+        let (index, histories) = (Index::build(items, &|slot| slot as u32, None, job)?, self.problem.histories);
         let unseen = |query: usize, item: u32| histories.get(users[query] as usize).binary_search(&item).is_err();
-        let hits =
-            search::each(Isa::choose(job.settings.simd)?, &index, &queries, |_| count, unseen, job)?;
+        let hits = search::each(Isa::choose(job.settings.simd)?, &index, &queries, |_| count, unseen, job)?;
         Lists::group(users.len(), hits.pairs().map(|(query, hit)| (query, hit.row)))
     }
 }

@@ -28,7 +28,9 @@ pub fn softmax(problem: &Problem, step: &Step, vectors: &Matrix, gradient: &mut 
             let (peak, total) = exponentiate(products, &biases, sharpness);
             let (log_total, mut loss, mut pulled) = (peak + total.ln(), 0.0, 0.0);
             for (item, stored) in step.positives.get(user).iter().zip(&pulls[step.positives.range(user)]) {
-                let margin = log_total - sharpness * (float::score(queries.rows.row(user), positive(item)) + problem.biases[*item as usize]);
+                let margin = log_total
+                    - sharpness
+                        * (float::score(queries.rows.row(user), positive(item)) + problem.biases[*item as usize]);
                 let pull = weight * sharpness * float::sigmoid(margin);
                 contrast::add_scaled(of_user, -pull, positive(item));
                 stored.store(pull.to_bits(), Relaxed);

@@ -112,7 +112,10 @@ impl DeviceStep {
         Ok(self.users.f_index_select(0, &self.pairs.owners)?)
     }
 
-    pub fn softmax(&self, settings: &Settings, biases: &Tensor,
+    pub fn softmax(
+        &self,
+        settings: &Settings,
+        biases: &Tensor,
         [users, items]: &[Tensor; 2],
         [of_users, of_items]: &mut [Tensor; 2],
     ) -> Result<Tensor> {
@@ -123,10 +126,16 @@ impl DeviceStep {
                 [(users, of_users, &own), (items, of_items, &positives), (items, of_items, &self.negatives)],
                 |[user, positive, negative]| {
                     let (user, sharpness) = (unit(user)?, f64::from(settings.temperature).recip());
-                let others = biases.f_index_select(0, &self.negatives)?.f_addmm(&user, &negative.f_transpose(0, 1)?)?;
-                let own = row_dots(&user.f_index_select(0, &owners)?, positive)?.f_add(&biases.f_index_select(0, &positives)?)?;
-                let margins = others.f_mul_scalar(sharpness)?.f_logsumexp(1, false)?.f_index_select(0, &owners)?.f_sub(&own.f_mul_scalar(sharpness)?)?;
-                Ok(margins.f_softplus()?.f_sum(Kind::Float)?.f_div_scalar(self.positives.numel() as f64)?)
+                    let others =
+                        biases.f_index_select(0, &self.negatives)?.f_addmm(&user, &negative.f_transpose(0, 1)?)?;
+                    let own = row_dots(&user.f_index_select(0, &owners)?, positive)?
+                        .f_add(&biases.f_index_select(0, &positives)?)?;
+                    let margins = others
+                        .f_mul_scalar(sharpness)?
+                        .f_logsumexp(1, false)?
+                        .f_index_select(0, &owners)?
+                        .f_sub(&own.f_mul_scalar(sharpness)?)?;
+                    Ok(margins.f_softplus()?.f_sum(Kind::Float)?.f_div_scalar(self.positives.numel() as f64)?)
                 },
             )
         }))
@@ -173,13 +182,23 @@ impl DeviceStep {
 }
 
 /// `items` are at length one.
-pub fn catalog_alignment(problem: &Problem, links: &DeviceLinks, items: &Tensor, of_items: &mut Tensor) -> Result<Tensor> {
+pub fn catalog_alignment(
+    problem: &Problem,
+    links: &DeviceLinks,
+    items: &Tensor,
+    of_items: &mut Tensor,
+) -> Result<Tensor> {
     let (alpha, tau, count) = (f64::from(problem.alpha), f64::from(problem.settings.tau), problem.items as f64);
     let closeness = total(links.flat.chunks.iter().map(|chunk| {
         let (sources, targets) = (slice(&links.flat.owners, &chunk.1)?, slice(&links.targets, &chunk.1)?);
         on_rows([(items, of_items, &sources), (items, of_items, &targets)], |[source, target]| {
-            let affinity = row_dots(source, target)?.f_div_scalar(tau)?.f_exp()?.f_mul(&slice(&links.weights, &chunk.1)?)?;
-            let near = Place(items.device()).zeros(&[chunk.0.len() as i64])?.f_index_add(0, &links.flat.owners_within(chunk)?, &affinity)?;
+            let affinity =
+                row_dots(source, target)?.f_div_scalar(tau)?.f_exp()?.f_mul(&slice(&links.weights, &chunk.1)?)?;
+            let near = Place(items.device()).zeros(&[chunk.0.len() as i64])?.f_index_add(
+                0,
+                &links.flat.owners_within(chunk)?,
+                &affinity,
+            )?;
             Ok(near.f_div_scalar(2.0)?.f_log1p()?.f_sum(Kind::Float)?.f_mul_scalar(-alpha / count)?)
         })
     }))?;

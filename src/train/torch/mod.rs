@@ -219,7 +219,9 @@ impl Backend for Torch<'_> {
     }
 
     fn softmax_loss(&mut self, step: usize, vectors: &Tensor, gradient: &mut Tensor) -> Result<()> {
-        self.add_loss(self.steps[step].softmax(self.problem.settings, &self.biases,
+        self.add_loss(self.steps[step].softmax(
+            self.problem.settings,
+            &self.biases,
             &self.halves(vectors)?,
             &mut self.halves(gradient)?,
         )?)
@@ -238,10 +240,7 @@ impl Backend for Torch<'_> {
 
     fn catalog_alignment_loss(&mut self, vectors: &Tensor, gradient: &mut Tensor) -> Result<()> {
         let ([_, items], [_, mut of_items]) = (self.halves(vectors)?, self.halves(gradient)?);
-        self.add_loss(losses::catalog_alignment(self.problem, &self.neighbors,
-            &items,
-            &mut of_items,
-        )?)
+        self.add_loss(losses::catalog_alignment(self.problem, &self.neighbors, &items, &mut of_items)?)
     }
 
     fn batch_alignment_loss(&mut self, step: usize, vectors: &Tensor, gradient: &mut Tensor) -> Result<()> {

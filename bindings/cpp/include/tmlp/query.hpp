@@ -98,7 +98,7 @@ public:
     std::size_t size() const noexcept { return raw_.count; }
     bool empty() const noexcept { return size() == 0; }
     Hit operator[](std::size_t at) const noexcept {
-        return {detail::view(names_[at]), scores_[at], rows_[at], at < integers_.size() ? integers_[at] : 0, at < reasons_.size() ? reasons_[at] : TMLP_NO_ROW};
+        return {detail::view(names_[at]), scores_[at], rows_[at], at < integers_.size() ? integers_[at] : 0, at < reasons_.size() ? reasons_[at] : std::uint32_t{TMLP_NO_ROW}};
     }
 
     // Whether these are the most popular items, because nothing in the query was known.
