@@ -51,14 +51,17 @@ fn neighbors_of(subject: &Subject, item: u32) -> Markup {
 }
 
 pub fn neighbors(subject: &Subject) -> Markup {
-    let pruned = &subject.model.artifact.trained.lessons.pruned;
-    let connected: Vec<u32> = subject
-        .popular()
-        .iter()
-        .copied()
-        .filter(|&item| !pruned.is_empty() && !pruned.get(item as usize).is_empty())
-        .take(300)
-        .collect();
+    let lessons = &subject.model.artifact.trained.lessons;
+    let pruned = &lessons.pruned;
+    let has_edges = |&item: &u32| !pruned.is_empty() && !pruned.get(item as usize).is_empty();
+    let mut connected: Vec<u32> = subject.popular().iter().copied().filter(has_edges).take(3000).collect();
+    // Items that lost an edge show more.
+    let lost_any = |item: u32| {
+        let is_kept = |row: u32| row == item || pruned.get(item as usize).iter().any(|kept| kept.row == row);
+        lessons.neighborhoods.iter().any(|its| its.lists.get(item as usize).iter().any(|link| !is_kept(link.row)))
+    };
+    connected.sort_by_key(|&item| !lost_any(item));
+    connected.truncate(10 * ITEMS);
     html! {
         @if !connected.is_empty() {
             h2 { "What pruning kept" }
