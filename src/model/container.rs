@@ -172,10 +172,6 @@ impl<'a> Reader<'a> {
         Ok((Self { file, arrays, job }, manifest.about))
     }
 
-    pub fn has(&self, name: &str) -> bool {
-        self.arrays.contains_key(name)
-    }
-
     /// Reads an array of `T` into what `allocate` makes for its length and width.
     fn read<T: Pod, B>(
         &self,

@@ -13,7 +13,7 @@ use crate::{
     base::{job::Job, limits},
     ensure,
     graph::Neighborhoods,
-    search::{Digest, Groups, Hit, Index},
+    search::{Digest, Hit, Index},
 };
 use serde::{Deserialize, Serialize};
 use std::{collections::BTreeMap, path::Path, sync::Arc};
@@ -46,10 +46,6 @@ fn write_index<'a>(writer: &mut Writer<'a>, name: &str, index: &'a Index) {
     writer.matrix(&format!("{name}.axes"), axes);
     writer.array(&format!("{name}.heads"), heads);
     writer.array(&format!("{name}.spans"), spans);
-    if let Some(Groups { balls, members }) = index.groups() {
-        writer.lists(&format!("{name}.members"), members);
-        write_index(writer, &format!("{name}.balls"), balls);
-    }
 }
 
 fn read_index(reader: &Reader, name: &str) -> Result<Index> {
@@ -61,14 +57,7 @@ fn read_index(reader: &Reader, name: &str) -> Result<Index> {
         heads: reader.aligned(&format!("{name}.heads"))?,
         spans: reader.array(&format!("{name}.spans"))?,
     };
-    let read_groups = || {
-        Ok::<_, crate::Error>(Groups {
-            balls: read_index(reader, &format!("{name}.balls"))?,
-            members: reader.lists(&format!("{name}.members"), |_| true)?,
-        })
-    };
-    let groups = reader.has(&format!("{name}.members.values")).then(read_groups).transpose()?;
-    Index::from_parts(reader.matrix(&format!("{name}.vectors"))?, digest)?.with_groups(groups)
+    Index::from_parts(reader.matrix(&format!("{name}.vectors"))?, digest)
 }
 
 fn fits(holds: bool, what: &str) -> Result<()> {

@@ -3,7 +3,7 @@
 use crate::{
     Ids, Matrix, Result,
     base::{job::Job, lists::Lists},
-    search::{Groups, Hit, Index, Usage},
+    search::{Hit, Index, Usage},
 };
 
 /// The first segment is the trained catalog; the others were added. Each slot holds a new row or replaces an older one.
@@ -33,10 +33,7 @@ impl Segment {
     ) -> Result<Self> {
         let row_of = |slot: usize| slot.checked_sub(ids.len()).map_or(first_row + slot as u32, |later| replaced[later]);
         let index = Index::build(vectors, &row_of, Some(Usage::serving(Some(queries))), job)?;
-        // Only evidence or an earlier segment gives a search the threshold that groups need.
-        let has_threshold = first_row > 0 || !links.values().is_empty();
-        let groups = if has_threshold { Groups::build(index.vectors(), queries, job)? } else { None };
-        Self::new(first_row, ids, index.with_groups(groups)?, links)
+        Self::new(first_row, ids, index, links)
     }
 
     pub fn new(first_row: u32, ids: Ids, index: Index, links: Lists<Hit>) -> Result<Self> {

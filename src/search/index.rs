@@ -2,7 +2,6 @@
 
 use super::{
     code::{self, Code, Fit},
-    groups::Groups,
     head::{self, Usage},
 };
 use crate::{
@@ -60,7 +59,6 @@ pub struct Digest {
 pub struct Index {
     vectors: Matrix,
     digest: Digest,
-    groups: Option<Box<Groups>>,
 }
 
 fn code_width(vectors: &Matrix) -> usize {
@@ -123,7 +121,7 @@ impl Index {
         (1..spans.len())
             .rev()
             .for_each(|later| spans[later - 1].reach = spans[later - 1].reach.max(spans[later].reach));
-        Ok(Self { vectors, digest: Digest { entries, codes, order, axes, heads, spans }, groups: None })
+        Ok(Self { vectors, digest: Digest { entries, codes, order, axes, heads, spans } })
     }
 
     /// Puts a saved index together again, checking all that memory safety and termination depend on.
@@ -138,24 +136,7 @@ impl Index {
             && spans.len() == count.div_ceil(SPAN)
             && heads.len() == spans.len() * SPAN * head_width(&vectors, axes);
         ensure!(fits, Corrupt, "a search index does not fit its vectors");
-        Ok(Self { vectors, digest, groups: None })
-    }
-
-    /// Adds groups, which speed up searches that have a threshold before their scan.
-    pub fn with_groups(self, groups: Option<Groups>) -> Result<Self> {
-        let fits = |Groups { balls, members }: &Groups| {
-            let mut seen = vec![false; self.len()];
-            let is_new = |slot: &u32| seen.get_mut(*slot as usize).is_some_and(|seen| !std::mem::replace(seen, true));
-            balls.len() == members.len()
-                && balls.vectors.width() == self.vectors.width() + 1
-                && members.values().iter().all(is_new)
-        };
-        ensure!(groups.as_ref().is_none_or(fits), Corrupt, "a search index's groups do not fit its vectors");
-        Ok(Self { groups: groups.map(Box::new), ..self })
-    }
-
-    pub fn groups(&self) -> Option<&Groups> {
-        self.groups.as_deref()
+        Ok(Self { vectors, digest })
     }
 
     /// Asks for what the second stage reads of a slot.

@@ -2,20 +2,17 @@
 //!
 //! Three stages narrow the items down, and each proves that what it drops can't be in the result:
 //!
-//! 1. a scan of 8-bit *heads* (the vectors, or their leading principal components), longest vectors first,
-//!    or of balls around groups of items where those are tight;
+//! 1. a scan of 8-bit *heads* (the vectors, or their leading principal components), longest vectors first;
 //! 2. 8-bit codes of the whole vectors, which bound each survivor's score from both sides;
 //! 3. the canonical f32 score of the few whose upper bound reaches the N-th best lower bound.
 
 mod code;
-mod groups;
 mod head;
 mod index;
 mod pairs;
 mod threshold;
 mod top;
 
-pub use groups::Groups;
 pub use head::Usage;
 pub use index::{Digest, Index};
 pub use pairs::Nearest;

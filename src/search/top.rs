@@ -3,7 +3,6 @@
 use super::{
     Hit, Index,
     code::{Code, UNDERFLOW},
-    groups::BALANCE,
     threshold::{Threshold, retain},
 };
 use crate::{
@@ -23,8 +22,6 @@ pub const GROUP: usize = 16 * TILE;
 const PENDING: usize = 32;
 /// Slots bounded at a time, which keeps the buffers small.
 const CHUNK: usize = 512;
-/// A search for more hits than this has too low a threshold to rule groups out.
-const MOST_WANTED_OF_GROUPS: usize = 200;
 
 #[derive(Debug, Clone, Copy, Default)]
 struct Candidate {
@@ -45,8 +42,6 @@ pub struct Search {
     head: Code,
     /// Whether the rest of the scan can be skipped.
     finished: bool,
-    /// Whether the scan is of groups instead of items.
-    by_groups: bool,
     threshold: Threshold,
     pending: Vec<u32>,
     candidates: Vec<Candidate>,
@@ -137,52 +132,18 @@ impl AsMut<Search> for Search {
 /// Offers each search every slot of `index` that could enter its result and that `admits` lets in.
 pub fn scan<S: AsMut<Search>>(isa: Isa, index: &Index, searches: &mut [S], admits: impl Fn(&S, usize, u32) -> bool) {
     for search in searches.iter_mut().map(S::as_mut) {
-        search.by_groups = index.groups().is_some()
-            && search.threshold.value > f32::NEG_INFINITY
-            && search.wanted <= MOST_WANTED_OF_GROUPS;
+        let head = index.head_of(&search.vector, &mut search.floats);
+        index.encode_head(isa, head, float::peak(head), &mut search.head);
+        search.finished = false;
     }
-    let admit = |search: &mut S, member: usize, slot: u32| {
-        if admits(search, member, slot) {
-            search.as_mut().pending.push(slot);
-        }
-    };
-    scan_heads(isa, (index, false), index, searches, admit);
-    if let Some(groups) = index.groups() {
-        let admit_members = |search: &mut S, member, group: u32| {
-            groups.members.get(group as usize).iter().for_each(|&slot| admit(search, member, slot))
-        };
-        scan_heads(isa, (&groups.balls, true), index, searches, admit_members);
-    }
-    searches.iter_mut().for_each(|search| search.as_mut().flush(isa, index));
-}
-
-/// The first stage, for the searches that go `by_groups` or those that don't. `survive` gets a search, its place and a
-/// slot of `scanned`, and adds to the search's pending slots of `items`.
-fn scan_heads<S: AsMut<Search>>(
-    isa: Isa,
-    (scanned, by_groups): (&Index, bool),
-    items: &Index,
-    searches: &mut [S],
-    survive: impl Fn(&mut S, usize, u32),
-) {
-    for search in searches.iter_mut().map(S::as_mut) {
-        search.finished = search.by_groups != by_groups;
-        if !search.finished {
-            let Search { vector, floats, head, code, .. } = search;
-            vector.extend(by_groups.then_some(code.fit.length / BALANCE));
-            let values = scanned.head_of(vector, floats);
-            scanned.encode_head(isa, values, float::peak(values), head);
-            vector.truncate(items.vectors().width());
-        }
-    }
-    for (at, span) in scanned.digest().spans.iter().enumerate() {
+    for (at, span) in index.digest().spans.iter().enumerate() {
         let (mut next, mut any) = (0, false);
         loop {
             let (mut members, mut lanes, mut count) = ([0; TILE], [Lane::default(); TILE], 0);
             for (member, search) in searches.iter_mut().enumerate().skip(next) {
                 let search = search.as_mut();
                 next = member + 1;
-                search.finished |= search.head.fit.length * span.reach + UNDERFLOW < search.threshold.value;
+                search.finished |= search.code.fit.length * span.reach + UNDERFLOW < search.threshold.value;
                 if !search.finished {
                     lanes[count] = search.head.lane(search.head.fit.limits(span.fit)(search.threshold.value));
                     members[count] = member;
@@ -196,12 +157,16 @@ fn scan_heads<S: AsMut<Search>>(
                 break;
             }
             any = true;
-            let (masks, slots) = (scanned.scan(isa, at, &lanes[..count], None), scanned.slots(at));
+            let (masks, slots) = (index.scan(isa, at, &lanes[..count], None), index.slots(at));
             for (lane, &member) in members[..count].iter().enumerate() {
                 let search = &mut searches[member];
-                scanned.survivors(at, &masks, lane, |item| survive(search, member, slots[item]));
+                index.survivors(at, &masks, lane, |item| {
+                    if admits(search, member, slots[item]) {
+                        search.as_mut().pending.push(slots[item]);
+                    }
+                });
                 if search.as_mut().pending.len() >= PENDING {
-                    search.as_mut().flush(isa, items);
+                    search.as_mut().flush(isa, index);
                 }
             }
         }
@@ -209,6 +174,7 @@ fn scan_heads<S: AsMut<Search>>(
             break;
         }
     }
+    searches.iter_mut().for_each(|search| search.as_mut().flush(isa, index));
 }
 
 /// The `wanted(query)` best rows for each query among those that `admits(query, row)` lets in, on all threads.

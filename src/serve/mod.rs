@@ -112,7 +112,6 @@ impl Model {
             "added_items": self.item_count() - self.artifact.segments[0].ids.len(),
             "width": self.width(),
             "scanned_width": self.artifact.segments[0].index.head_width(),
-            "groups": self.artifact.segments.iter().filter_map(|segment| segment.index.groups()).map(|groups| groups.members.len()).sum::<usize>(),
             "simd": self.isa.simd(),
             "features": features.collect::<serde_json::Map<_, _>>(),
             "metadata": self.metadata(),

@@ -3,8 +3,8 @@
 use super::problem;
 use crate::{
     Result,
-    base::{job::Job, memory::readable, settings::Aggregator},
-    ensure,
+    base::{job::Job, memory, memory::readable, settings::Aggregator},
+    ensure, error,
     model::tower::Encoder,
 };
 
@@ -58,5 +58,9 @@ pub fn check(size: &Size, encoder: &Encoder, on_gpu: bool, job: &Job) -> Result<
         readable(needed),
         readable(allowed)
     );
+    // A limit on the address space shows only when memory is asked for.
+    memory::with_capacity::<u8>(needed as usize).map_err(|_| {
+        error!(NoMemory, "training needs about {}, which this process may not allocate", readable(needed))
+    })?;
     job.note(format!("training will take about {} of memory", readable(needed)))
 }

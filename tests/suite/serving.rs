@@ -183,35 +183,6 @@ fn awkward_vectors_are_ranked_exactly_by_every_kernel() {
 }
 
 #[test]
-fn tight_groups_are_ranked_exactly_by_every_kernel() {
-    let mut random = random::stream(1, "groups", 0);
-    let mut centres = Matrix::zeros(700, 40).unwrap();
-    centres.values_mut().fill_with(|| random.random_range(-1.0..1.0));
-    let mut near_centres = |name, rows: std::ops::Range<u64>| {
-        let mut values =
-            centres.select(&rows.clone().map(|_| random.random_range(0..700)).collect::<Vec<_>>()).unwrap();
-        for (at, vector) in values.iter_mut().enumerate() {
-            let spread = [3.0, 0.0, 0.3].get(at % 200).unwrap_or(&0.1);
-            vector.iter_mut().for_each(|value| *value += spread * random.random_range(-1.0..1.0));
-        }
-        Features::new(name, ids(rows), values).unwrap()
-    };
-    let first = Model::from_vectors(
-        &near_centres("items", 0..6000),
-        Some(&near_centres("users", 0..30)),
-        None,
-        &Options::new(),
-    )
-    .unwrap();
-    let file = file_of(saved(&add(&first, &[near_centres("vectors", 5900..40_000)])));
-    for isa in Isa::available() {
-        let model = Model::load(&file, &options(&format!("simd={}", isa.simd()))).unwrap();
-        assert!(model.describe()["groups"].as_u64() > Some(0));
-        assert_exact(&model, &mut Scratch::default(), &mut random);
-    }
-}
-
-#[test]
 fn a_trained_model_is_ranked_exactly_with_its_evidence_as_it_grows() {
     let grown = add(&add(&MODEL, &shop_features(0..100, |row| 420 + row)), &shop_features(100..160, |row| 290 + row));
     for (seed, model) in (0..6).zip([&*MODEL, &grown, &reloaded(&grown)].into_iter().cycle()) {
