@@ -1,7 +1,7 @@
 package tmlp
 
 // #include <stdlib.h>
-// #include "tmlp.h"
+// #include "opaque.h"
 import "C"
 
 import (

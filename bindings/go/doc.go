@@ -8,7 +8,7 @@
 // use the value: calls under way finish, and later ones return [ErrClosed].
 package tmlp
 
-// #include "tmlp.h"
+// #include "opaque.h"
 import "C"
 
 // Version is the version of the linked library.

@@ -1,6 +1,6 @@
 package tmlp
 
-// #include "tmlp.h"
+// #include "opaque.h"
 import "C"
 
 import (

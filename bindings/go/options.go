@@ -1,6 +1,6 @@
 package tmlp
 
-// #include "tmlp.h"
+// #include "opaque.h"
 // extern int32_t tmlpGoProgress(tmlp_progress *, void *);
 import "C"
 
