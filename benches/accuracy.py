@@ -62,7 +62,13 @@ def ease(train: sp.csr_matrix) -> Iterator[Scorer]:
 
 
 def als(train: sp.csr_matrix) -> Iterator[Scorer]:
-    for factors, regularization, confidence in [(32, 10, 5), (64, 30, 10), (64, 100, 40), (128, 60, 20), (128, 200, 80)]:
+    for factors, regularization, confidence in [
+        (32, 10, 5),
+        (64, 30, 10),
+        (64, 100, 40),
+        (128, 60, 20),
+        (128, 200, 80),
+    ]:
         model = AlternatingLeastSquares(factors, regularization, confidence, iterations=10, random_state=1)
         model.fit(train, show_progress=False)
         yield partial(product, model.user_factors, model.item_factors.T)
@@ -84,12 +90,19 @@ class Accuracy(Bench):
         print_header("Set", "With the paper's weights", "Without features", "With noise as the only modality")
         for name in self.args.sets:
             items, noise = self.path("noise.txt"), self.path("noise.npy")
-            rows = pd.concat(pd.read_csv(path, sep="\t", dtype=str) for path in (self.args.data / name).glob("*[ns].tsv") if path.stem != "titles")
+            rows = pd.concat(
+                pd.read_csv(path, sep="\t", dtype=str)
+                for path in (self.args.data / name).glob("*[ns].tsv")
+                if path.stem != "titles"
+            )
             rows.item_id.drop_duplicates().to_csv(items, index=False)
             np.save(noise, np.random.default_rng(1).standard_normal((rows.item_id.nunique(), 384), dtype=np.float32))
             bare = self.data(name, ())[:6]
             weighted = summary(self.train(self.data(name), paper_weights(name))[-1:]) if name in MODALITIES else ""
-            others = [summary(self.train(data, {})[-1:]) for data in (bare, [*bare, "--items", items, "--features", f"noise={noise}"])]
+            others = [
+                summary(self.train(data, {})[-1:])
+                for data in (bare, [*bare, "--items", items, "--features", f"noise={noise}"])
+            ]
             print_row(name, weighted, *others)
 
     def peers(self) -> None:
@@ -97,7 +110,13 @@ class Accuracy(Bench):
         for name in self.args.sets:
             train, valid, test = read_splits(self.args.data / name)
             validate = partial(marks, seen=train, truth=valid, step=1 + valid.nnz // 10_000)
-            print_row(name, *("{:.4f} / {:.4f}".format(*marks(max(peer(train), key=validate), train, test)) for peer in (als, ease)))
+            print_row(
+                name,
+                *(
+                    "{:.4f} / {:.4f}".format(*marks(max(peer(train), key=validate), train, test))
+                    for peer in (als, ease)
+                ),
+            )
 
 
 def main() -> None:

@@ -51,7 +51,7 @@ def shown(recalls: list[float]) -> str:
 
 
 def table(header: list[str], rows: list[list[object]]) -> str:
-    lines = [header, ["---"] * len(header), *rows]
+    lines: list[list[object]] = [[*header], ["---"] * len(header), *rows]
     return "\n".join("| " + " | ".join(map(str, line)) + " |" for line in lines)
 
 
@@ -80,15 +80,26 @@ def methods(lab: Experiments) -> str:
         "`model=bpr`": (lab.run("baby", {"model": "bpr"}, ()), "0.0575"),
         "`model=lightgcn`": (lab.run("baby", {"model": "lightgcn"}, ()), "0.0754"),
         "`model=layergcn`": (lab.run("baby", {"model": "layergcn"}, ()), "0.0820 / 0.0355"),
-        "`preset=paper epochs=45`": (lab.run("baby", paper_weights("baby") | {"preset": "paper", "epochs": 45}), "0.1016 / 0.0449"),
+        "`preset=paper epochs=45`": (
+            lab.run("baby", paper_weights("baby") | {"preset": "paper", "epochs": 45}),
+            "0.1016 / 0.0449",
+        ),
         "the default, without evidence": (lab.run("baby", paper_weights("baby") | {"evidence": "false"}), ""),
     }
     rows: list[list[object]] = [
-        [name, f"{run['test_recall@20']:.4f} / {run['test_ndcg@20']:.4f}", published, f"{run['best_epoch']} of {run['epochs']}"]
+        [
+            name,
+            f"{run['test_recall@20']:.4f} / {run['test_ndcg@20']:.4f}",
+            published,
+            f"{run['best_epoch']} of {run['epochs']}",
+        ]
         for name, (run, published) in runs.items()
     ]
     curves: dict[str, tuple[list[float] | list[str], list[float]]] = {
-        name.strip("`"): ([line["seconds"] for line in run["curve"]], [line["valid_recall@20"] for line in run["curve"]])
+        name.strip("`"): (
+            [line["seconds"] for line in run["curve"]],
+            [line["valid_recall@20"] for line in run["curve"]],
+        )
         for name, (run, _) in runs.items()
     }
     header = ["Method", "Test Recall@20 / NDCG@20", "Published", "Best epoch"]
@@ -114,9 +125,20 @@ def ablations(lab: Experiments) -> str:
 
 def sweep(lab: Experiments, name: str, values: dict[str, list[object]], base: Options) -> str:
     found = {key: [lab.swept("baby", base | {key: value}) for value in tried] for key, tried in values.items()}
-    cells = {key: ", ".join(f"{value}: {shown(recalls)}" for value, recalls in zip(values[key], found[key], strict=True)) for key in values}
-    picture = plot(name, "test Recall@20", {key: {"": (list(map(str, values[key])), list(map(mean, found[key])))} for key in values})
-    return table(["Option", "Test Recall@20 on Baby"], [[f"`{key}`", text] for key, text in cells.items()]) + "\n\n" + picture
+    cells = {
+        key: ", ".join(f"{value}: {shown(recalls)}" for value, recalls in zip(values[key], found[key], strict=True))
+        for key in values
+    }
+    picture = plot(
+        name,
+        "test Recall@20",
+        {key: {"": (list(map(str, values[key])), list(map(mean, found[key])))} for key in values},
+    )
+    return (
+        table(["Option", "Test Recall@20 on Baby"], [[f"`{key}`", text] for key, text in cells.items()])
+        + "\n\n"
+        + picture
+    )
 
 
 def corruption(lab: Experiments) -> str:
@@ -138,21 +160,49 @@ def sensitivity(lab: Experiments) -> str:
 def layers(lab: Experiments) -> str:
     depths, models, sets = [1, 2, 4, 8], ["layergcn", "lightgcn"], ["baby", "grocery"]
     options = {(model, depth): GCN_SWEEP | {"model": model, "layers": depth} for model in models for depth in depths}
-    found = {(name, model): [lab.recalls(name, options[model, depth], ()) for depth in depths] for name in sets for model in models}
+    found = {
+        (name, model): [lab.recalls(name, options[model, depth], ()) for depth in depths]
+        for name in sets
+        for model in models
+    }
     rows: list[list[object]] = [[name, f"`{model}`", *map(shown, recalls)] for (name, model), recalls in found.items()]
-    picture = plot("layers", "test Recall@20", {f"layers, {name}": {model: (list(map(str, depths)), list(map(mean, found[name, model]))) for model in models} for name in sets})
+    picture = plot(
+        "layers",
+        "test Recall@20",
+        {
+            f"layers, {name}": {
+                model: (list(map(str, depths)), list(map(mean, found[name, model]))) for model in models
+            }
+            for name in sets
+        },
+    )
     cosines: list[list[object]] = [
-        [name, *(f"{cosine:.2f}" for cosine in lab.run(name, options["layergcn", 8] | {"seed": 1}, ())["training"]["layer_cosines"])]
+        [
+            name,
+            *(
+                f"{cosine:.2f}"
+                for cosine in lab.run(name, options["layergcn", 8] | {"seed": 1}, ())["training"]["layer_cosines"]
+            ),
+        ]
         for name in sets
     ]
     recalls_table = table(["Test Recall@20", "", *(f"{depth} layers" for depth in depths)], rows)
-    return "\n\n".join([recalls_table, picture, table(["Mean cosine with the ego layer", *map(str, range(1, 9))], cosines)])
+    return "\n\n".join(
+        [recalls_table, picture, table(["Mean cosine with the ego layer", *map(str, range(1, 9))], cosines)]
+    )
 
 
 def dropping(lab: Experiments) -> str:
-    variants: dict[str, Options] = {"DegreeDrop, 0.1": {}, "uniform, 0.1": {"edge_sampling": "uniform"}, "none": {"edge_dropout": 0}}
+    variants: dict[str, Options] = {
+        "DegreeDrop, 0.1": {},
+        "uniform, 0.1": {"edge_sampling": "uniform"},
+        "none": {"edge_dropout": 0},
+    }
     base = GCN_SWEEP | {"model": "layergcn", "layers": 4}
-    rows: list[list[object]] = [[label, *(shown(lab.recalls(name, base | change, ())) for name in ("baby", "grocery"))] for label, change in variants.items()]
+    rows: list[list[object]] = [
+        [label, *(shown(lab.recalls(name, base | change, ())) for name in ("baby", "grocery"))]
+        for label, change in variants.items()
+    ]
     return table(["Test Recall@20", "Baby", "Grocery"], rows)
 
 

@@ -18,7 +18,16 @@ class Serving(Bench):
     def program(self) -> Path:
         program, libraries = self.path("query"), ROOT / "target/lib"
         flags = ["-std=c++17", "-O2", "-pthread", f"-I{ROOT}/include", f"-I{ROOT}/bindings/cpp/include"]
-        json_lines("c++", *flags, ROOT / "benches/query.cpp", f"-L{libraries}", "-ltmlp_serve", f"-Wl,-rpath,{libraries}", "-o", program)
+        json_lines(
+            "c++",
+            *flags,
+            ROOT / "benches/query.cpp",
+            f"-L{libraries}",
+            "-ltmlp_serve",
+            f"-Wl,-rpath,{libraries}",
+            "-o",
+            program,
+        )
         return program
 
     def model(self, name: str, program: Path) -> Path:
@@ -71,7 +80,10 @@ def main() -> None:
         model = bench.model(name, program)
         alone, together = bench.faiss(model)
         best = found[name] = json_lines(program, model, "auto", *(bench.hundred_new_items() if name == "1M" else []))[0]
-        ratios = [f"{alone / its['c']:.1f} / {together / its['batch']:.1f}" for its in (best, json_lines(program, model, "avx2")[0])]
+        ratios = [
+            f"{alone / its['c']:.1f} / {together / its['batch']:.1f}"
+            for its in (best, json_lines(program, model, "avx2")[0])
+        ]
         print_row(name, f"{alone:.0f} / {together:.1f}", f"{best['c']:.1f} / {best['batch']:.1f}", *ratios)
 
     print_header("p50 / p99, µs", *found)
@@ -81,7 +93,10 @@ def main() -> None:
     print_header("", *found)
     print_row("C++ over C", *(f"{its['cpp'] / its['c'] - 1:+.1%}" for its in found.values()))
     print_row("Two threads over one", *(f"{its['c'] / its['two threads']:.2f}x" for its in found.values()))
-    print_row("Loading on one thread over reading", *(f"{its['load'] / its['read']:.2f}x ({its['load'] / 1e3:.0f} ms)" for its in found.values()))
+    print_row(
+        "Loading on one thread over reading",
+        *(f"{its['load'] / its['read']:.2f}x ({its['load'] / 1e3:.0f} ms)" for its in found.values()),
+    )
     print_row("Adding 100 items", *(f"{its['add'] / 1e3:.0f} ms" if "add" in its else "" for its in found.values()))
 
 

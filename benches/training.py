@@ -53,14 +53,22 @@ class Training(Bench):
             ours, theirs = seconds(partial(self.train, self.data(name), {})), epoch * BASELINE_EPOCHS[name]
             print_row(name, f"{epoch:.0f} s, {theirs:.0f} s", f"{ours:.1f} s", f"{theirs / ours:.0f}")
             if name == "baby":
-                paper = epoch_seconds(self.train(self.data(name), paper_weights(name) | {"preset": "paper", "epochs": 2}))
-                print_row("baby, an epoch of `preset=paper`", f"{epoch:.0f} s", f"{paper:.1f} s", f"{epoch / paper:.1f}")
+                paper = epoch_seconds(
+                    self.train(self.data(name), paper_weights(name) | {"preset": "paper", "epochs": 2})
+                )
+                print_row(
+                    "baby, an epoch of `preset=paper`", f"{epoch:.0f} s", f"{paper:.1f} s", f"{epoch / paper:.1f}"
+                )
 
     def epochs(self) -> None:
         print_header("An epoch, with validation", "PyTorch", "tmlp", "Times faster")
         same_size: dict[str, object] = {"hidden": 256, "negatives": 1024}
         runs: list[tuple[str, str, dict[str, dict[str, object]]]] = [
-            ("train_default.py", "beauty", {"": {}, ", at the script's sizes": same_size, ", `backend=torch`": {"backend": "torch"}}),
+            (
+                "train_default.py",
+                "beauty",
+                {"": {}, ", at the script's sizes": same_size, ", `backend=torch`": {"backend": "torch"}},
+            ),
             ("train_default.py", "baby", {"": {}}),
             ("train_default.py", "sports", {"": {}}),
             ("train_layergcn.py", "baby", {"": {"model": "layergcn"}}),
@@ -74,16 +82,23 @@ class Training(Bench):
     def neighbors(self) -> None:
         np.save(self.path("wide.npy"), np.random.default_rng(1).standard_normal((100_000, 768), dtype=np.float32))
         print_header("Ten exact neighbours", "FAISS flat", "`tmlp prune`, the whole command", "Times faster")
-        for label, path in {"Beauty's text": self.features("beauty")["text"], "100k x 768, isotropic": self.path("wide.npy")}.items():
+        for label, path in {
+            "Beauty's text": self.features("beauty")["text"],
+            "100k x 768, isotropic": self.path("wide.npy"),
+        }.items():
             vectors = np.load(path).astype(np.float32)
             faiss.normalize_L2(vectors)
             index = faiss.IndexFlatIP(vectors.shape[1])
             index.add(vectors)
             # FAISS's time is linear in the queries, so an eighth of the large set stands for all.
             queries, rounds = vectors[:12_500], 3 if len(vectors) < 50_000 else 1
-            theirs = min(seconds(partial(index.search, queries, 10)) for _ in range(rounds)) * len(vectors) / len(queries)
+            theirs = (
+                min(seconds(partial(index.search, queries, 10)) for _ in range(rounds)) * len(vectors) / len(queries)
+            )
             command = [self.args.tmlp, "prune", "--features", f"text={path}", "--out", self.path("graph.tsv")]
-            ours = min(seconds(partial(subprocess.run, command, capture_output=True, check=True)) for _ in range(rounds))
+            ours = min(
+                seconds(partial(subprocess.run, command, capture_output=True, check=True)) for _ in range(rounds)
+            )
             print_row(label, f"{theirs:.2f} s", f"{ours:.2f} s", f"{theirs / ours:.1f}")
 
     def scale(self) -> None:
@@ -96,12 +111,27 @@ class Training(Bench):
             "500k, 200k, 5M": shop_data(self.shop(500_000, 200_000, 5_000_000)),
         }
         for label, data in runs.items():
-            command = [self.args.tmlp, "train", *data, "--set", "epochs=6", "--set", "refit=1", "--out", self.path("scale.tmlp"), "--json"]
-            with subprocess.Popen(list(map(str, command)), stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as running:
+            command = [
+                self.args.tmlp,
+                "train",
+                *data,
+                "--set",
+                "epochs=4",
+                "--set",
+                "refit=1",
+                "--out",
+                self.path("scale.tmlp"),
+                "--json",
+            ]
+            with subprocess.Popen(
+                list(map(str, command)), stdout=subprocess.PIPE, stderr=subprocess.DEVNULL
+            ) as running:
                 lines = [json.loads(line) for line in running.stdout or []]
                 peak = os.wait4(running.pid, 0)[2].ru_maxrss * 1024 / 1e9
             recalls = (f"{lines[-1][key]:.4f}" for key in ("final_valid_recall@20", "popularity_validation_recall@20"))
-            print_row(label, f"{epoch_seconds(lines):.1f} s", f"{lines[-1]['seconds']:.0f} s", f"{peak:.2f} GB", *recalls)
+            print_row(
+                label, f"{epoch_seconds(lines):.1f} s", f"{lines[-1]['seconds']:.0f} s", f"{peak:.2f} GB", *recalls
+            )
 
     def reading(self) -> None:
         rows, random, table = 10_000_000, np.random.default_rng(1), self.path("rows.csv")
@@ -110,11 +140,21 @@ class Training(Bench):
             columns = {name: random.integers(*ends, rows).tolist() for name, ends in ranges.items()}
             table.write_text(",".join(columns) + "\n" + "".join(map("u{},B{:09},{}\n".format, *columns.values())))
         # A missing validation file stops the command just after the interactions are read.
-        command = [self.args.tmlp, "train", "--interactions", table, "--valid", self.path("absent"), "--out", self.path("none")]
+        command = [
+            self.args.tmlp,
+            "train",
+            "--interactions",
+            table,
+            "--valid",
+            self.path("absent"),
+            "--out",
+            self.path("none"),
+        ]
         ours = min(seconds(partial(subprocess.run, command, capture_output=True)) for _ in range(3))
         print_header("10M shuffled rows of CSV with text ids", "Million rows a second")
         print_row("tmlp, to numbered pairs", f"{rows / ours / 1e6:.1f}")
-        print_row("pandas, to categories", f"{rows / seconds(partial(pd.read_csv, table, dtype={'user_id': 'category', 'item_id': 'category'})) / 1e6:.1f}")
+        as_categories = partial(pd.read_csv, table, dtype={"user_id": "category", "item_id": "category"})
+        print_row("pandas, to categories", f"{rows / seconds(as_categories) / 1e6:.1f}")
 
     def pruning(self) -> None:
         folder, graph = self.args.data / "sports", self.path("graph.tsv")
@@ -122,9 +162,14 @@ class Training(Bench):
         published = pd.read_csv(folder / "pruned_k5_published.tsv", sep="\t").query("row != neighbor_row")
         print_header("`marginals`", "Share of the published Sports edges")
         for marginals in ("weighted", "count"):
-            options = [f"--set={key}={value}" for key, value in (paper_weights("sports") | {"keep": 5, "marginals": marginals}).items()]
+            options = [
+                f"--set={key}={value}"
+                for key, value in (paper_weights("sports") | {"keep": 5, "marginals": marginals}).items()
+            ]
             self.tmlp("prune", *lists, *options, "--out", graph)
-            found = published.merge(pd.read_csv(graph, sep="\t"), left_on=["row", "neighbor_row"], right_on=["item_id", "neighbor_id"])
+            found = published.merge(
+                pd.read_csv(graph, sep="\t"), left_on=["row", "neighbor_row"], right_on=["item_id", "neighbor_id"]
+            )
             print_row(marginals, f"{len(found) / len(published):.2%}")
 
 

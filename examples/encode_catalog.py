@@ -38,7 +38,6 @@ def open_image(path: Path) -> Image.Image | None:
         return None
 
 
-@torch.no_grad()
 def encode_images(paths: dict[int, Path], rows: int, model_name: str) -> NDArray[np.float32]:
     device = "cuda" if torch.cuda.is_available() else "cpu"
     prepare, model = AutoImageProcessor.from_pretrained(model_name), AutoModel.from_pretrained(model_name).to(device)
@@ -47,7 +46,8 @@ def encode_images(paths: dict[int, Path], rows: int, model_name: str) -> NDArray
         images = {row: image for row in listed[first : first + BATCH] if (image := open_image(paths[row]))}
         if images:
             batch = prepare(images=list(images.values()), return_tensors="pt").to(device)
-            vectors[list(images)] = model(**batch).pooler_output.cpu().numpy()
+            with torch.no_grad():
+                vectors[list(images)] = model(**batch).pooler_output.cpu().numpy()
     return vectors
 
 

@@ -4,4 +4,6 @@
 #[path = "../../tests/suite/hostile.rs"]
 mod hostile;
 
-libfuzzer_sys::fuzz_target!(|bytes: &[u8]| _ = hostile::model(bytes));
+libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
+    hostile::model(bytes);
+});

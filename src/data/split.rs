@@ -5,19 +5,26 @@ use crate::{
     Dataset, Part, Result,
     base::{job::Job, lists::Lists, memory, random, settings::Split},
     ensure,
+    kernels::linalg,
 };
 use rand::{RngExt, seq::SliceRandom};
 use rayon::prelude::*;
 
 /// With fewer validation interactions, choosing by them would be choosing by noise.
-pub const FEWEST_TO_VALIDATE: usize = 200;
+const FEWEST_TO_VALIDATE: usize = 200;
+/// Validation ranks for at most this many users.
+const VALIDATED_USERS: usize = 20_000;
 
 pub struct Splits {
     pub users: Ids,
     /// Each user's items, for learning from.
     pub train: Lists<u32>,
     pub valid: Truth,
+    /// Those whom `valid` is measured on; none if it is too small to choose by.
+    pub valid_users: Vec<u32>,
     pub test: Truth,
+    /// Whether `test` was cut from the training interactions, and so is part of `whole`.
+    pub test_is_held_out: bool,
     /// Every interaction given for training, if some of them are held out of `train`.
     pub whole: Option<Lists<u32>>,
 }
@@ -76,8 +83,21 @@ impl Splits {
             valid.pairs(),
             test.pairs()
         ))?;
-        Ok(Self { users, train, valid, test, whole })
+        let valid_users = validated_users(&valid, users.len());
+        if valid_users.is_empty() {
+            job.note("there is too little to validate on, so training runs for a fixed number of epochs".into())?;
+        }
+        Ok(Self { users, train, valid, valid_users, test, test_is_held_out: test_share > 0.0, whole })
     }
+}
+
+fn validated_users(valid: &Truth, known: usize) -> Vec<u32> {
+    let users: Vec<u32> = valid.users().into_iter().filter(|&user| (user as usize) < known).collect();
+    let sample: Vec<u32> =
+        linalg::spread(users.len(), VALIDATED_USERS).into_iter().map(|at| users[at as usize]).collect();
+    // A holdout that was just large enough comes out smaller by chance, or by a split by time.
+    let enough = sample.iter().map(|&user| valid.0.get(user as usize).len()).sum::<usize>() >= FEWEST_TO_VALIDATE / 2;
+    if enough { sample } else { Vec::new() }
 }
 
 /// The training interactions without repeats, sorted by user and item, each with its first time.

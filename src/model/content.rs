@@ -28,10 +28,21 @@ pub struct Recipe {
     pub modalities: Vec<(String, f32)>,
     /// Whether the towers take the features as given, instead of their projections.
     pub raw_input: bool,
+    /// The modalities, by number, that turned out to be noise and so have no tower.
+    #[serde(default)]
+    pub noise: Vec<usize>,
     pub encoder: Encoder,
     /// The towers' share in a new item's direction.
     pub blend: f32,
     pub link_weights: LinkWeights,
+}
+
+impl Recipe {
+    /// Of something for each modality, those that have a tower.
+    pub fn for_towers<T>(&self, all: impl IntoIterator<Item = T>) -> Vec<T> {
+        let useful = all.into_iter().enumerate().filter(|(at, _)| !self.noise.contains(at));
+        useful.map(|(_, its)| its).take(self.encoder.towers.len()).collect()
+    }
 }
 
 /// The strength of a link to the neighbour of this rank, counting from zero.
@@ -75,10 +86,6 @@ impl Projected {
     pub fn has_any(&self, row: u32) -> bool {
         self.projections.iter().any(|projection| float::peak(projection.row(row as usize)) > 0.0)
     }
-
-    pub fn tower_inputs(&self) -> &[Matrix] {
-        if self.raw.is_empty() { &self.projections } else { &self.raw }
-    }
 }
 
 /// New items' vectors, and the anchors that they came from, nearest first.
@@ -95,6 +102,10 @@ impl Content {
             each.clone().filter(|_| self.recipe.raw_input).map(|(projection, &its)| projection.raw(its, items.clone()));
         let projections = each.map(|(projection, &its)| projection.apply(its, items.clone(), job));
         Ok(Projected { projections: projections.collect::<Result<_>>()?, raw: raw.collect::<Result<_>>()? })
+    }
+
+    pub fn tower_inputs<'a>(&self, projected: &'a Projected) -> Vec<&'a Matrix> {
+        self.recipe.for_towers(if self.recipe.raw_input { &projected.raw } else { &projected.projections })
     }
 
     pub fn key_width(&self) -> usize {
@@ -122,7 +133,8 @@ impl Content {
         let mut encoded = Matrix::zeros(rows.len(), width)?;
         let blocks = encoded.values_mut().par_chunks_mut(BLOCK * width.max(1)).zip(rows.par_chunks(BLOCK));
         blocks.try_for_each_init(Trace::default, |trace, (output, rows)| {
-            let inputs = projected.tower_inputs().iter().map(|input| input.select(rows)).collect::<Result<Vec<_>>>()?;
+            let inputs =
+                self.tower_inputs(projected).iter().map(|input| input.select(rows)).collect::<Result<Vec<_>>>()?;
             let inputs: Vec<_> = inputs.iter().map(Matrix::values).collect();
             output.copy_from_slice(self.recipe.encoder.forward(&self.parameters, &inputs, rows.len(), trace, None));
             job.check()

@@ -178,7 +178,7 @@ fn read_content(reader: &Reader, recipe: Recipe, catalog: usize, width: usize) -
     let projections = (0..recipe.modalities.len()).map(read_projection).collect::<Result<Vec<_>>>()?;
     let input =
         |projection: &Projection| if recipe.raw_input { projection.input_width() } else { projection.axes.width() };
-    let (inputs, parameters): (Vec<_>, _) = (projections.iter().map(input).collect(), reader.array("towers")?);
+    let (inputs, parameters): (Vec<_>, _) = (recipe.for_towers(projections.iter().map(input)), reader.array("towers")?);
     fits(recipe.encoder.fits(&inputs, parameters.len()) && recipe.encoder.width <= width, "towers")?;
     let (content, anchors) = (Content { recipe, projections, parameters }, read_index(reader, "anchors")?);
     let rows_fit = (0..anchors.len() as u32).all(|slot| (anchors.row(slot) as usize) < catalog);

@@ -22,7 +22,7 @@ pub struct Record {
     pub unused_features: Vec<String>,
     /// The weights of the kinds of evidence.
     pub evidence: Figures,
-    /// Figures of the model as it was before it saw any held-out interaction, and of ranking by popularity.
+    /// Figures of the last model that had not learned from those interactions, and of ranking by popularity.
     pub valid: Figures,
     pub valid_popularity: Figures,
     pub test: Figures,

@@ -252,7 +252,7 @@ impl Encoder {
         let towers_fit =
             widths.iter().map(|(input, _)| input).eq(inputs) && widths.iter().all(|its| its.1 == widths[0].1);
         let fused = self.fuser.as_ref().map_or(Some((joined, joined)), |fuser| fuser.widths(parameters));
-        (widths.is_empty() || towers_fit) && fused == Some((joined, self.width))
+        towers_fit && fused == Some((joined, self.width))
     }
 
     /// Encodes `rows` rows, given one block of input for each tower.

@@ -88,7 +88,11 @@ impl Model {
                 "this model was made without features, so it takes only ready vectors, named {VECTORS:?}"
             )
         })?;
-        ensure!(self.width_in(space) > 0, Unsupported, "this model has no towers, so it has no content space");
+        ensure!(
+            self.width_in(space) > 0,
+            Unsupported,
+            "this model has no towers, so it has no content space: its method has none, or its features were found to be noise"
+        );
 
         let mut features: Vec<Option<ItemFeatures>> = names.iter().map(|_| None).collect();
         for (source, item_of) in given.iter().zip(&item_rows) {

@@ -31,16 +31,21 @@ pub struct Frame<'a> {
     pub projected: &'a Projected,
 }
 
+/// Where the evidence's weights come from: `validation` if there is one, else `known`, else the usual ones.
+pub struct Weighing<'a> {
+    pub known: &'a Figures,
+    pub validation: Option<Validation<'a>>,
+}
+
 impl Frame<'_> {
-    /// The model of `vectors` (the users', then the items') on `histories`. The evidence is weighted on `validation` if
-    /// there is one, and otherwise as in `known`. A model that won't be `kept` gives the same answers, more slowly.
+    /// The model of `vectors` (the users', then the items') on `histories`.
+    /// A model that won't be `kept` gives the same answers, more slowly.
     pub fn assemble(
         &self,
         histories: &Lists<u32>,
         vectors: Matrix,
         towers: &Matrix,
-        known: &Figures,
-        validation: Option<Validation>,
+        Weighing { known, validation }: Weighing,
         kept: bool,
         job: &Job,
     ) -> Result<Model> {

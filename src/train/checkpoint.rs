@@ -6,20 +6,22 @@ use super::{
     network::State,
 };
 use crate::{
-    Error, Result,
+    Error, ItemGraph, Matrix, Result,
     base::job::Job,
+    data::split::Splits,
     ensure,
     model::container::{Format, Reader, Writer},
 };
 use serde::{Deserialize, Serialize};
-use std::path::PathBuf;
+use std::{collections::BTreeMap, path::PathBuf};
+use xxhash_rust::xxh3::Xxh3;
 
 const FORMAT: Format = Format { name: "checkpoint", magic: *b"TMLPCKPT", version: 1 };
 
 pub struct Checkpoint {
-    pub path: PathBuf,
+    path: PathBuf,
     /// Of the data and the options, since a state means nothing with others.
-    pub fingerprint: u64,
+    fingerprint: u64,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -30,6 +32,28 @@ struct About {
 }
 
 impl Checkpoint {
+    /// `numbers` are the features and the starting weights.
+    pub fn new<'a>(
+        path: &str,
+        mut options: BTreeMap<String, String>,
+        splits: &Splits,
+        graph: &ItemGraph,
+        numbers: impl Iterator<Item = &'a Matrix>,
+    ) -> Self {
+        // More epochs or patience may be asked of a run that is resumed.
+        options.retain(|key, _| key != "epochs" && key != "patience");
+        let mut hash = Xxh3::new();
+        hash.update(format!("{options:?}").as_bytes());
+        for lists in [&splits.train, &splits.valid.0] {
+            hash.update(bytemuck::cast_slice(lists.offsets()));
+            hash.update(bytemuck::cast_slice(lists.values()));
+        }
+        hash.update(bytemuck::cast_slice(graph.pruned.indices()));
+        hash.update(bytemuck::cast_slice(graph.pruned.data()));
+        numbers.for_each(|matrix| hash.update(bytemuck::cast_slice(matrix.values())));
+        Self { path: path.into(), fingerprint: hash.digest() }
+    }
+
     pub fn save<B: Backend>(
         &self,
         backend: &B,

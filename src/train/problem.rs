@@ -54,7 +54,7 @@ pub struct Problem<'a> {
     pub width: usize,
     pub encoder: &'a Encoder,
     /// One matrix for each tower.
-    pub inputs: &'a [Matrix],
+    pub inputs: &'a [&'a Matrix],
     pub histories: &'a Lists<u32>,
     /// Each node's neighbours. The first half of the edges are the interactions, in the order of `histories`.
     pub adjacency: Lists<u32>,
@@ -88,7 +88,7 @@ impl<'a> Problem<'a> {
         histories: &'a Lists<u32>,
         pruned: &Sparse,
         encoder: &'a Encoder,
-        inputs: &'a [Matrix],
+        inputs: &'a [&'a Matrix],
         job: &'a Job,
     ) -> Result<Self> {
         let (settings, users, items, count) = (&job.settings, histories.len(), pruned.rows(), histories.values().len());

@@ -1,7 +1,7 @@
 //! One training run from start to finish, and the preparation that several runs on a dataset can share.
 
 use super::{
-    assemble::Frame,
+    assemble::{Frame, Weighing},
     backend::{TOWERS, Weights},
     budget,
     checkpoint::Checkpoint,
@@ -15,13 +15,9 @@ use super::{
 use crate::{
     Dataset, ItemGraph, Matrix, Model, Result,
     base::{job::Job, lists::Lists, settings::Settings},
-    data::{
-        catalog::Catalog,
-        split::{FEWEST_TO_VALIDATE, Splits},
-    },
+    data::{catalog::Catalog, split::Splits},
     ensure,
     graph::{Neighborhoods, neighbors},
-    kernels::linalg,
     model::{
         artifact::Artifact,
         content::{Content, Projected},
@@ -30,10 +26,6 @@ use crate::{
     },
 };
 use std::{borrow::Cow, collections::BTreeMap, path::Path};
-use xxhash_rust::xxh3::Xxh3;
-
-/// Validation ranks for at most this many users.
-const VALIDATED_USERS: usize = 20_000;
 
 /// What one session computed, and the next on the same dataset needn't.
 #[derive(Default)]
@@ -54,7 +46,6 @@ pub struct Session<'a> {
     earlier: Option<Artifact>,
     content: Content,
     projected: Projected,
-    valid_users: Vec<u32>,
 }
 
 /// The options that shape a model: not where or how fast it runs, nor paths of the caller's machine.
@@ -79,7 +70,7 @@ impl<'a> Session<'a> {
         let size = budget::Size { users: splits.users.len(), items, interactions: splits.train.values().len(), inputs };
         budget::check(
             &size,
-            &start::encoder(&catalog, settings).0,
+            &start::encoder(&catalog, &[], settings).0,
             device.is_some_and(|device| device.is_cuda()),
             job,
         )?;
@@ -91,8 +82,6 @@ impl<'a> Session<'a> {
         let earlier = (!settings.warm_start.is_empty())
             .then(|| Artifact::load(Path::new(&settings.warm_start), job))
             .transpose()?;
-        let mut content =
-            start::content(&catalog, earlier.as_ref(), reuse.projections.entry(settings.components).or_default(), job)?;
         let graph = match given {
             Some(given) => Cow::Borrowed(given),
             None => {
@@ -111,28 +100,16 @@ impl<'a> Session<'a> {
             }
         };
         let (graph, modalities) = modalities::weigh(&graph, &catalog.items, &splits.train, job)?;
-        for (name, share) in &mut content.recipe.modalities {
-            // Even a useless modality must find anchors for a new item that has no other.
-            *share = modalities.iter().find(|its| its.name == *name).map_or(*share, |its| its.weight as f32).max(0.01);
-        }
+        let fitted = reuse.projections.entry(settings.components).or_default();
+        let content = start::content(&catalog, &modalities, earlier.as_ref(), fitted, job)?;
         let features: Vec<_> = start::features(&catalog).map(|(_, _, features)| Some(features)).collect();
         let projected = content.project(&features, 0..items, job)?;
-
-        let known_users: Vec<u32> =
-            splits.valid.users().into_iter().filter(|&user| (user as usize) < splits.users.len()).collect();
-        let mut valid_users: Vec<u32> =
-            linalg::spread(known_users.len(), VALIDATED_USERS).into_iter().map(|at| known_users[at as usize]).collect();
-        if valid_users.iter().map(|&user| splits.valid.0.get(user as usize).len()).sum::<usize>()
-            < FEWEST_TO_VALIDATE / 2
-        {
-            job.note("there is too little to validate on, so training runs for a fixed number of epochs".into())?;
-            valid_users.clear();
-        }
-        Ok(Self { dataset, catalog, splits, graph, modalities, earlier, content, projected, valid_users })
+        Ok(Self { dataset, catalog, splits, graph, modalities, earlier, content, projected })
     }
 
     fn validation(&self) -> Option<Validation<'_>> {
-        (!self.valid_users.is_empty()).then_some(Validation { truth: &self.splits.valid, users: &self.valid_users })
+        (!self.splits.valid_users.is_empty())
+            .then_some(Validation { truth: &self.splits.valid, users: &self.splits.valid_users })
     }
 
     fn epochs(&self, settings: &Settings) -> usize {
@@ -147,37 +124,19 @@ impl<'a> Session<'a> {
     }
 
     fn learn(&self, histories: &Lists<u32>, start: Weights<Matrix>, schedule: &Schedule, job: &Job) -> Result<Learned> {
-        let encoder = &self.content.recipe.encoder;
-        let problem = Problem::new(
-            histories,
-            &self.graph.pruned,
-            encoder,
-            &self.projected.tower_inputs()[..encoder.towers.len()],
-            job,
-        )?;
+        let inputs = self.content.tower_inputs(&self.projected);
+        let problem = Problem::new(histories, &self.graph.pruned, &self.content.recipe.encoder, &inputs, job)?;
         match device::choose(&job.settings)? {
             Some(device) => fit::fit(Torch::new(&problem, device)?, &problem, start, schedule, job),
             None => fit::fit(Fused::new(&problem)?, &problem, start, schedule, job),
         }
     }
 
-    fn checkpoint(&self, graph: &ItemGraph, start: &Weights<Matrix>, settings: &Settings) -> Option<Checkpoint> {
-        (!settings.checkpoint.is_empty()).then(|| {
-            let mut hash = Xxh3::new();
-            // More epochs or patience may be asked of a run that is resumed.
-            let options: Vec<_> =
-                shaping_options(settings).into_iter().filter(|(key, _)| key != "epochs" && key != "patience").collect();
-            hash.update(format!("{options:?}").as_bytes());
-            for lists in [&self.splits.train, &self.splits.valid.0] {
-                hash.update(bytemuck::cast_slice(lists.offsets()));
-                hash.update(bytemuck::cast_slice(lists.values()));
-            }
-            hash.update(bytemuck::cast_slice(graph.pruned.indices()));
-            hash.update(bytemuck::cast_slice(graph.pruned.data()));
-            let features = self.dataset.features().iter().map(|features| features.values());
-            start.iter().chain(features).for_each(|matrix| hash.update(bytemuck::cast_slice(matrix.values())));
-            Checkpoint { path: settings.checkpoint.clone().into(), fingerprint: hash.digest() }
-        })
+    fn checkpoint(&self, start: &Weights<Matrix>, settings: &Settings) -> Option<Checkpoint> {
+        let numbers = start.iter().chain(self.dataset.features().iter().map(|features| features.values()));
+        let new =
+            || Checkpoint::new(&settings.checkpoint, shaping_options(settings), &self.splits, &self.graph, numbers);
+        (!settings.checkpoint.is_empty()).then(new)
     }
 
     fn frame(&self) -> Frame<'_> {
@@ -208,7 +167,14 @@ impl<'a> Session<'a> {
     /// The model that has seen nothing held out.
     fn first_model(&self, vectors: Matrix, towers: &Matrix, kept: bool, job: &Job) -> Result<Model> {
         let known = self.earlier.as_ref().map(|earlier| earlier.trained.record.evidence.clone()).unwrap_or_default();
-        self.frame().assemble(&self.splits.train, vectors, towers, &known, self.validation(), kept, job)
+        self.frame().assemble(
+            &self.splits.train,
+            vectors,
+            towers,
+            Weighing { known: &known, validation: self.validation() },
+            kept,
+            job,
+        )
     }
 
     /// Trains until `interrupt` says so, and gives the validation figures unless the run is `hopeless`.
@@ -223,7 +189,11 @@ impl<'a> Session<'a> {
         let Learned { weights, vectors, history, .. } =
             self.learn(&self.splits.train, self.start(job)?, &schedule, job)?;
         let figures = || {
-            self.first_model(vectors, &weights[TOWERS], false, job)?.figures(&self.splits.valid, &self.valid_users, job)
+            self.first_model(vectors, &weights[TOWERS], false, job)?.figures(
+                &self.splits.valid,
+                &self.splits.valid_users,
+                job,
+            )
         };
         (!hopeless(&history)).then(figures).transpose().map(|figures| (history, figures))
     }
@@ -232,12 +202,18 @@ impl<'a> Session<'a> {
         let (settings, Splits { train, valid, test, whole, .. }, content) =
             (&job.settings, &self.splits, &self.content);
         let (start, frame) = (self.start(job)?, self.frame());
-        let checkpoint = self.checkpoint(&self.graph, &start, settings);
+        let checkpoint = self.checkpoint(&start, settings);
         let schedule = Schedule { checkpoint: checkpoint.as_ref(), ..self.schedule(settings) };
         let Learned { mut weights, vectors, history, layer_cosines } = self.learn(train, start, &schedule, job)?;
         let mut model = self.first_model(vectors, &weights[TOWERS], whole.is_none(), job)?;
         let (test_users, used) =
             (test.users(), |name: &str| content.recipe.modalities.iter().any(|(known, _)| known == name));
+        let test_figures = |model: &Model| {
+            Ok::<_, crate::Error>((
+                model.figures(test, &test_users, job)?,
+                model.popularity_figures(test, &test_users)?,
+            ))
+        };
         let mut record = Record {
             options: shaping_options(settings),
             epochs: history.epochs,
@@ -251,12 +227,13 @@ impl<'a> Session<'a> {
                 .map(|its| its.name().to_owned())
                 .filter(|name| !used(name))
                 .collect(),
-            valid: model.figures(valid, &self.valid_users, job)?,
-            valid_popularity: model.popularity_figures(valid, &self.valid_users)?,
-            test: model.figures(test, &test_users, job)?,
-            test_popularity: model.popularity_figures(test, &test_users)?,
+            valid: model.figures(valid, &self.splits.valid_users, job)?,
+            valid_popularity: model.popularity_figures(valid, &self.splits.valid_users)?,
             ..model.record().clone()
         };
+        if whole.is_none() || self.splits.test_is_held_out {
+            (record.test, record.test_popularity) = test_figures(&model)?;
+        }
         if let Some(whole) = whole {
             drop(model);
             let schedule = Schedule {
@@ -271,12 +248,14 @@ impl<'a> Session<'a> {
                 whole,
                 refitted.vectors,
                 &refitted.weights[TOWERS],
-                &record.evidence,
-                None,
+                Weighing { known: &record.evidence, validation: None },
                 true,
                 job,
             )?;
             (weights, record.interactions) = (refitted.weights, whole.values().len());
+            if !self.splits.test_is_held_out {
+                (record.test, record.test_popularity) = test_figures(&model)?;
+            }
         }
         let trained = model.artifact.trained_mut()?;
         (trained.record, trained.lessons) = (record, frame.lessons(weights)?);

@@ -17,6 +17,7 @@ use crate::{
         artifact::Artifact,
         content::{Content, Recipe},
         projection::Projection,
+        record::ModalityRecord,
         tower::Encoder,
     },
 };
@@ -31,33 +32,52 @@ pub fn features<'a>(catalog: &'a Catalog<'a>) -> impl Iterator<Item = (&'a str, 
     catalog.modalities.iter().filter_map(|modality| Some((modality.name, modality.weight, modality.features.as_ref()?)))
 }
 
-/// The towers that the settings describe, with their first parameters.
-pub fn encoder(catalog: &Catalog, settings: &Settings) -> (Encoder, Vec<f32>) {
+/// The towers that the settings describe for all modalities but the `noise`, with their first parameters.
+pub fn encoder(catalog: &Catalog, noise: &[usize], settings: &Settings) -> (Encoder, Vec<f32>) {
     let input = |(_, _, features): (_, _, &ItemFeatures)| match settings.components {
         0 => features.width(),
         components => components.min(features.width()),
     };
-    let inputs: Vec<usize> = features(catalog).filter(|_| settings.model == Architecture::Tmlp).map(input).collect();
+    let inputs: Vec<usize> = features(catalog)
+        .map(input)
+        .enumerate()
+        .filter(|(at, _)| settings.model == Architecture::Tmlp && !noise.contains(at))
+        .map(|its| its.1)
+        .collect();
     Encoder::new(&inputs, settings, &mut random::stream(settings.seed, "towers", 0))
 }
 
 /// `fitted` holds the projections from an earlier call with these components, or is empty.
 pub fn content(
     catalog: &Catalog,
+    assessed: &[ModalityRecord],
     earlier: Option<&Artifact>,
     fitted: &mut Vec<Projection>,
     job: &Job,
 ) -> Result<Content> {
-    let (settings, (encoder, mut parameters)) = (&job.settings, encoder(catalog, &job.settings));
+    let (settings, known) =
+        (&job.settings, earlier.and_then(|its| its.trained.content.as_ref()).map(|(content, _)| content));
+    let weight_of =
+        |name: &str, given: f64| assessed.iter().find(|its| its.name == name).map_or(given, |its| its.weight);
+    // A tower on noise is worse than no tower. One that the caller weighted is kept, whatever it is.
+    let is_noise = |(at, (name, given, _)): (usize, (&str, f64, _))| {
+        (settings.weights.is_empty() && weight_of(name, given) == 0.0).then_some(at)
+    };
+    let noise = known
+        .map_or_else(|| features(catalog).enumerate().filter_map(is_noise).collect(), |its| its.recipe.noise.clone());
+    let (encoder, mut parameters) = encoder(catalog, &noise, settings);
     let recipe = Recipe {
-        modalities: features(catalog).map(|(name, weight, _)| (name.to_owned(), weight as f32)).collect(),
+        // Even a useless modality must find anchors for a new item that has no other.
+        modalities: features(catalog)
+            .map(|(name, given, _)| (name.to_owned(), weight_of(name, given).max(0.01) as f32))
+            .collect(),
+        noise,
         raw_input: settings.components == 0,
         encoder,
         blend: 0.0,
         link_weights: Default::default(),
     };
-    let projections = if let Some(earlier) = earlier {
-        let known = earlier.trained.content.as_ref().map(|(content, _)| content);
+    let projections = if earlier.is_some() {
         let had: Vec<_> = known
             .iter()
             .flat_map(|its| its.recipe.modalities.iter().zip(&its.projections))

@@ -39,7 +39,7 @@ fn behaves(method: &str) {
     );
     let mut only_test = Dataset::new();
     only_test.add_interactions(Part::Test, interactions(test)).unwrap();
-    assert!(again.evaluate(&only_test, &Options::new()).unwrap().figures["recall@20"] > 1.25 * by_popularity);
+    assert!(again.evaluate(&only_test, &Options::new()).unwrap().figures["recall@20"] == recall);
 
     // A new user's last item is found from the others far more often than 20 in 400.
     let histories =

@@ -125,12 +125,18 @@ fn a_modality_of_noise_gets_no_weight() {
     let (mut dataset, mut noise, mut random) =
         (SHOP.dataset().unwrap(), Matrix::zeros(420, 30).unwrap(), random::stream(1, "noise", 0));
     noise.values_mut().fill_with(|| rand::RngExt::random_range(&mut random, -1.0..1.0));
-    dataset.add_features(Features::new("noise", None, noise).unwrap()).unwrap();
+    dataset.add_features(Features::new("noise", None, noise.clone()).unwrap()).unwrap();
     let model = train(&dataset, "epochs=1");
     assert_eq!(
         model.record().modalities.iter().map(|modality| modality.weight > 0.0).collect::<Vec<_>>(),
         [true, true, false]
     );
+    assert_eq!(reloaded(&model).width(), MODEL.width());
+    let by_noise_alone =
+        reloaded(&train(&dataset_of(shop_pairs(), [Features::new("noise", None, noise).unwrap()]), "epochs=1"));
+    let embed = |space| by_noise_alone.embed_items(&[&dataset.features()[2]], &options(space));
+    assert_eq!(embed("space=served").unwrap().1.width(), 32);
+    assert_fails(embed("space=content"), ErrorKind::Unsupported, "found to be noise");
 }
 
 #[test]

@@ -62,6 +62,7 @@ fn with_problem(
             Ok::<_, crate::Error>(matrix)
         };
         let inputs = widths.iter().map(|&width| matrix(items, width, &[], 1.0)).collect::<Result<Vec<_>>>()?;
+        let inputs: Vec<_> = inputs.iter().collect();
         let problem = Problem::new(&histories, &graph, &encoder, &inputs, job)?;
         let mut tables = [
             matrix(users, problem.width, &[], 0.5)?,
@@ -197,7 +198,7 @@ fn faer_runs_the_towers_as_tch_does() {
             );
             torch.encode(&weights, None, &mut encoded)?;
             let (inputs, mut trace): (Vec<_>, _) =
-                (problem.inputs.iter().map(Matrix::values).collect(), Default::default());
+                (problem.inputs.iter().map(|input| input.values()).collect(), Default::default());
             let outputs = problem
                 .encoder
                 .forward(start[2].values(), &inputs, problem.items, &mut trace, None)
