@@ -55,6 +55,15 @@ class Bench:
     def tmlp(self, *words: object) -> list[Line]:
         return json_lines(self.args.tmlp, *words, "--json")
 
+    def program(self, name: str, library: str) -> Path:
+        """Builds one of the C++ programs here against a library that `make` has built."""
+        program, libraries = self.path(name), ROOT / "target/lib"
+        flags = ["-std=c++17", "-O2", "-pthread", f"-I{ROOT}/include", f"-I{ROOT}/bindings/cpp/include", "-o", program]
+        json_lines(
+            "c++", *flags, ROOT / f"benches/{name}.cpp", f"-L{libraries}", f"-l{library}", f"-Wl,-rpath,{libraries}"
+        )
+        return program
+
     def features(self, name: str) -> dict[str, Path]:
         """A set's feature files; stand-ins for the sets that have only neighbour lists."""
         if name not in MODALITIES:

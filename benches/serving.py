@@ -9,27 +9,12 @@ from pathlib import Path
 
 import faiss
 import numpy as np
-from common import ROOT, Bench, Line, json_lines, parser, print_header, print_row, shop_data
+from common import Bench, Line, json_lines, parser, print_header, print_row, shop_data
 
 ASKED = 1024
 
 
 class Serving(Bench):
-    def program(self) -> Path:
-        program, libraries = self.path("query"), ROOT / "target/lib"
-        flags = ["-std=c++17", "-O2", "-pthread", f"-I{ROOT}/include", f"-I{ROOT}/bindings/cpp/include"]
-        json_lines(
-            "c++",
-            *flags,
-            ROOT / "benches/query.cpp",
-            f"-L{libraries}",
-            "-ltmlp_serve",
-            f"-Wl,-rpath,{libraries}",
-            "-o",
-            program,
-        )
-        return program
-
     def model(self, name: str, program: Path) -> Path:
         """Makes a model, unless an earlier run left it."""
         model = self.path(f"{name}.tmlp")
@@ -73,7 +58,7 @@ def main() -> None:
     arguments, names = parser(__doc__), ["beauty", "100k", "1M", "isotropic"]
     arguments.add_argument("--only", nargs="+", default=names, choices=names)
     bench = Serving(arguments.parse_args())
-    program = bench.program()
+    program = bench.program("query", "tmlp_serve")
     found: dict[str, Line] = {}
     print_header("Model", "FAISS µs, one / batch", "tmlp µs", "Times faster", "With AVX2")
     for name in bench.args.only:

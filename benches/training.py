@@ -17,7 +17,7 @@ from statistics import median
 import faiss
 import numpy as np
 import pandas as pd
-from common import MODALITIES, Bench, Line, paper_weights, parser, print_header, print_row, shop_data
+from common import MODALITIES, Bench, Line, json_lines, paper_weights, parser, print_header, print_row, shop_data
 
 BASELINE_EPOCHS = {"baby": 58, "beauty": 80, "sports": 122}
 SPORTS_SETTINGS = ["--keep", "5", "--alpha", "1.3", "--lr", "0.001", "--decay", "0.001"]
@@ -70,7 +70,6 @@ class Training(Bench):
                 {"": {}, ", at the script's sizes": same_size, ", `backend=torch`": {"backend": "torch"}},
             ),
             ("train_default.py", "baby", {"": {}}),
-            ("train_default.py", "sports", {"": {}}),
             ("train_layergcn.py", "baby", {"": {"model": "layergcn"}}),
         ]
         for script, name, variants in runs:
@@ -81,7 +80,7 @@ class Training(Bench):
 
     def neighbors(self) -> None:
         np.save(self.path("wide.npy"), np.random.default_rng(1).standard_normal((100_000, 768), dtype=np.float32))
-        print_header("Ten exact neighbours", "FAISS flat", "`tmlp prune`, the whole command", "Times faster")
+        print_header("Ten exact neighbours", "FAISS flat", "`tmlp_prune`, pruning too", "Times faster")
         for label, path in {
             "Beauty's text": self.features("beauty")["text"],
             "100k x 768, isotropic": self.path("wide.npy"),
@@ -95,10 +94,7 @@ class Training(Bench):
             theirs = (
                 min(seconds(partial(index.search, queries, 10)) for _ in range(rounds)) * len(vectors) / len(queries)
             )
-            command = [self.args.tmlp, "prune", "--features", f"text={path}", "--out", self.path("graph.tsv")]
-            ours = min(
-                seconds(partial(subprocess.run, command, capture_output=True, check=True)) for _ in range(rounds)
-            )
+            ours = json_lines(self.program("prune", "tmlp"), path, rounds)[0]["seconds"]
             print_row(label, f"{theirs:.2f} s", f"{ours:.2f} s", f"{theirs / ours:.1f}")
 
     def scale(self) -> None:
@@ -110,13 +106,15 @@ class Training(Bench):
             "the same, and a user with 50,000 items": [*shop_data(small), "--interactions", heavy],
             "500k, 200k, 5M": shop_data(self.shop(500_000, 200_000, 5_000_000)),
         }
+        # Writing the shops out would otherwise go on during the first run.
+        os.sync()
         for label, data in runs.items():
             command = [
                 self.args.tmlp,
                 "train",
                 *data,
                 "--set",
-                "epochs=4",
+                "epochs=3",
                 "--set",
                 "refit=1",
                 "--out",

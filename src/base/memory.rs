@@ -39,7 +39,9 @@ pub struct Aligned<T> {
 
 impl<T: Pod> Aligned<T> {
     pub fn zeroed(len: usize) -> Result<Self> {
-        Ok(Self::within(zeroed(len.saturating_add(CACHE_LINE / size_of::<T>()))?, len))
+        let mut storage = zeroed(len.saturating_add(CACHE_LINE / size_of::<T>()))?;
+        crate::kernels::pages::prefer_huge(&mut storage);
+        Ok(Self::within(storage, len))
     }
 
     fn within(mut storage: Vec<T>, len: usize) -> Self {

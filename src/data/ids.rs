@@ -101,11 +101,48 @@ impl<'a> IdList<'a> {
     }
 }
 
+/// An id's length and first bytes. Most ids fit whole, so that finding one reads nothing but the table.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+struct Key([u8; 12]);
+
+impl Key {
+    #[inline]
+    fn of(id: &[u8]) -> Self {
+        let (mut key, kept) = ([0; 12], id.len().min(11));
+        key[0] = id.len().min(12) as u8;
+        key[1..=kept].copy_from_slice(&id[..kept]);
+        Self(key)
+    }
+
+    #[inline]
+    fn whole(&self) -> Option<&[u8]> {
+        self.0.get(1..=usize::from(self.0[0]))
+    }
+}
+
+#[derive(Debug, Clone, Copy)]
+struct Slot {
+    key: Key,
+    row: u32,
+}
+
+impl Slot {
+    #[inline]
+    fn name<'a>(&'a self, names: &'a Lists<u8>) -> &'a [u8] {
+        self.key.whole().unwrap_or_else(|| names.get(self.row as usize))
+    }
+
+    #[inline]
+    fn holds(&self, key: Key, id: &[u8], names: &Lists<u8>) -> bool {
+        self.key == key && (key.whole().is_some() || names.get(self.row as usize) == id)
+    }
+}
+
 /// Distinct ids, numbered from zero.
 #[derive(Debug, Clone, Default)]
 pub struct Ids {
     names: Lists<u8>,
-    rows: HashTable<u32>,
+    rows: HashTable<Slot>,
     hasher: RandomState,
 }
 
@@ -128,7 +165,7 @@ impl Ids {
 
     fn reserve(&mut self, more: usize) -> Result<()> {
         let Self { names, rows, hasher } = self;
-        rows.try_reserve(more, |&row| hasher.hash_one(names.get(row as usize)))
+        rows.try_reserve(more, |slot| hasher.hash_one(slot.name(names)))
             .map_err(|_| error!(NoMemory, "could not allocate a table of {} ids", names.len() + more))
     }
 
@@ -138,9 +175,13 @@ impl Ids {
         self.reserve(1)?;
         let Self { names, rows, hasher } = self;
         id.with_bytes(|bytes| {
-            let name = |&row: &u32| names.get(row as usize);
-            match rows.entry(hasher.hash_one(bytes), |row| name(row) == bytes, |row| hasher.hash_one(name(row))) {
-                Entry::Occupied(known) => Ok(*known.get()),
+            let key = Key::of(bytes);
+            match rows.entry(
+                hasher.hash_one(bytes),
+                |slot| slot.holds(key, bytes, names),
+                |slot| hasher.hash_one(slot.name(names)),
+            ) {
+                Entry::Occupied(known) => Ok(known.get().row),
                 Entry::Vacant(place) => {
                     let (row, length) = (names.len(), bytes.len());
                     ensure!(length > 0, BadInput, "an id is empty");
@@ -152,7 +193,7 @@ impl Ids {
                     );
                     ensure!(row < limits::ROWS, Limit, "there are more than {} distinct ids", limits::ROWS);
                     names.push(bytes)?;
-                    Ok(*place.insert(row as u32).get())
+                    Ok(place.insert(Slot { key, row: row as u32 }).get().row)
                 }
             }
         })
@@ -160,7 +201,10 @@ impl Ids {
 
     #[inline]
     pub fn row(&self, id: Id) -> Option<u32> {
-        id.with_bytes(|bytes| self.rows.find(self.hasher.hash_one(bytes), |&row| self.name(row) == bytes).copied())
+        id.with_bytes(|bytes| {
+            let key = Key::of(bytes);
+            self.rows.find(self.hasher.hash_one(bytes), |slot| slot.holds(key, bytes, &self.names)).map(|slot| slot.row)
+        })
     }
 
     #[inline]
@@ -199,5 +243,19 @@ impl Ids {
         };
         rayon::slice::ParallelSliceMut::par_sort_unstable_by(&mut rows[..], order);
         Ok(rows)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn ids_that_differ_only_late_or_in_length_are_distinct() {
+        let names: Vec<Vec<u8>> =
+            (1..40).flat_map(|length| [vec![0; length], [vec![0; length - 1], vec![1]].concat()]).collect();
+        let mut ids = Ids::default();
+        assert!((0..).zip(&names).all(|(row, name)| ids.intern(Id::Bytes(name)).unwrap() == row));
+        assert!((0..).zip(&names).all(|(row, name)| ids.row(Id::Bytes(name)) == Some(row)));
     }
 }

@@ -5,6 +5,7 @@ mod dispatch;
 pub mod float;
 pub mod int8;
 pub mod linalg;
+pub mod pages;
 
 pub use dispatch::Isa;
 pub(crate) use dispatch::{Level, vectorized};

@@ -63,7 +63,9 @@ pub fn finish(head: &mut [f32], vector: &[f32], slack: f32) {
 pub fn choose_axes(vectors: &Matrix, usage: Usage, job: &Job) -> Result<Matrix> {
     let width = vectors.width();
     let widths: Vec<usize> = WIDTHS.into_iter().filter(|head| 4 * head <= 3 * width).collect();
-    let Some(&widest) = widths.last().filter(|_| vectors.rows() >= FEWEST_ITEMS) else {
+    // An index for all pairs is used once, so choosing must pay for itself at once.
+    let fewest = if usage.clustered { 10 * FEWEST_ITEMS } else { FEWEST_ITEMS };
+    let Some(&widest) = widths.last().filter(|_| vectors.rows() >= fewest) else {
         return Ok(Matrix::default());
     };
     let unit_sample = |source: &Matrix, count| {

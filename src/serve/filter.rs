@@ -93,6 +93,6 @@ impl Filters<'_> {
             std::iter::successors(rest(self.word(at)), move |word| rest(word & (word - 1)))
                 .map(move |word| at as u32 * 64 + word.trailing_zeros())
         });
-        (passing <= 512 + items / 128).then(|| rows.take_while(move |&row| (row as usize) < items))
+        (passing <= 512 + items / 32).then(|| rows.take_while(move |&row| (row as usize) < items))
     }
 }

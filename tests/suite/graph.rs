@@ -24,8 +24,8 @@ fn edges(dataset: &Dataset, pairs: &str) -> Edges {
     tmlp::prune(dataset, &options(pairs)).unwrap().edges().map(|(a, b, weight)| ((a, b), weight)).collect()
 }
 
-/// Each row's nine nearest others, ties to the lower row.
-fn nearest(values: &Matrix) -> Vec<Vec<u32>> {
+/// Every `step`-th row's nine nearest others, ties to the lower row.
+fn nearest(values: &Matrix, step: usize) -> Vec<Vec<u32>> {
     let mut units = values.clone();
     units.iter_mut().for_each(|row| _ = float::normalize(row));
     let of_row = |(row, unit): (u32, &[f32])| {
@@ -37,7 +37,20 @@ fn nearest(values: &Matrix) -> Vec<Vec<u32>> {
         others.sort_by(|a, b| b.0.total_cmp(&a.0));
         others.iter().take(9).map(|other| other.1).collect()
     };
-    (0..).zip(units.iter()).map(of_row).collect()
+    (0..).zip(units.iter()).step_by(step).map(of_row).collect()
+}
+
+#[test]
+fn neighbours_are_exact_in_a_catalog_large_enough_to_scan_by_principal_components() {
+    let (mut values, mut random) = (Matrix::zeros(21_000, 64).unwrap(), random::stream(2, "features", 0));
+    values.iter_mut().for_each(|row| {
+        (0..).zip(row).for_each(|(at, value)| *value = random.random_range(-1.0..1.0) / (1 + at * at) as f32)
+    });
+    let found = edges(&content([("text", values.clone())]), "pruning=none");
+    for (row, mut others) in (0..).step_by(100).zip(nearest(&values, 100)) {
+        others.sort_unstable();
+        assert!(found.range((row, 0)..(row + 1, 0)).map(|(edge, _)| edge.1).eq(others));
+    }
 }
 
 fn assert_neighbours_are_exact(devices: impl Iterator<Item = String> + Clone) {
@@ -53,7 +66,7 @@ fn assert_neighbours_are_exact(devices: impl Iterator<Item = String> + Clone) {
         isotropic.select(&(0..900).map(|row| if row < 400 { row / 4 } else { row }).collect::<Vec<_>>()).unwrap();
     for values in [isotropic, clustered, with_twins] {
         let expected: BTreeSet<_> = (0..)
-            .zip(nearest(&values))
+            .zip(nearest(&values, 1))
             .flat_map(|(row, others)| others.into_iter().map(move |other| (row, other)))
             .collect();
         let dataset = content([("text", values)]);
@@ -84,7 +97,7 @@ fn pruning_keeps_the_edges_of_highest_mutual_information() {
     for ((_, values), weight) in SHOP.features.iter().zip([0.075, 0.025]) {
         fused
             .iter_mut()
-            .zip(nearest(values))
+            .zip(nearest(values, 1))
             .for_each(|(row, others)| others.into_iter().for_each(|other| *row.entry(other).or_default() += weight));
     }
     for marginals in ["weighted", "count"] {
@@ -120,7 +133,7 @@ fn pruning_keeps_the_edges_of_highest_mutual_information() {
 #[test]
 fn given_lists_stand_in_for_the_search() {
     let lists = (0..)
-        .zip(nearest(&SHOP.features[0].1))
+        .zip(nearest(&SHOP.features[0].1, 1))
         .flat_map(|(row, others)| [vec![row], others].concat())
         .map(i64::from)
         .collect();

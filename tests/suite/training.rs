@@ -225,10 +225,8 @@ fn a_warm_start_takes_in_new_users_and_items_and_reuses_neighbours() {
     let pairs = format!("warm_start={}", earlier.path().display());
     let recall = |pairs: &str| train(&today, pairs).record().test["recall@20"];
     assert!(recall(&pairs) > 0.97 * recall(""));
-    assert!(
-        recall(&format!("{pairs} evidence=false epochs=1 lr=0.001"))
-            > 1.5 * recall("evidence=false epochs=1 lr=0.001 popularity=0")
-    );
+    let first_loss = |pairs: &str| train(&today, &format!("{pairs} epochs=1 lr=0.001 alpha=0")).record().epochs[0].loss;
+    assert!(first_loss(&pairs) < first_loss("") - 0.3, "{} and {}", first_loss(&pairs), first_loss(""));
     assert!(remarks(&today, &pairs).contains("reusing the neighbours of 400 items, searching for 20"));
     assert_fails(tmlp::train(&today, None, &small(&format!("{pairs} hidden=9"))), ErrorKind::Mismatch, "another shape");
 }
