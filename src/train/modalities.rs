@@ -2,12 +2,14 @@
 
 use crate::{
     Ids, ItemGraph, Result,
-    base::{job::Job, lists::Lists},
+    base::{job::Job, lists::Lists, memory},
     graph::Neighborhoods,
     model::record::ModalityRecord,
 };
 use rayon::prelude::*;
 
+/// A history this many times the median one says nothing about which items are alike.
+const CRAWLER: usize = 100;
 const PRIOR_LIFT: f64 = 3.0;
 /// A modality with no more lift than this is noise.
 const NOISE_LIFT: f64 = 1.2;
@@ -17,11 +19,20 @@ fn shared(a: &[u32], b: &[u32]) -> usize {
     short.iter().filter(|user| long.binary_search(user).is_ok()).count()
 }
 
+/// One history that holds most of the catalog would join every pair of items, and make all modalities look like noise.
+fn without_crawlers(histories: &Lists<u32>) -> Result<Lists<u32>> {
+    let mut lengths = memory::collect(histories.iter().map(<[u32]>::len))?;
+    let longest = CRAWLER * *lengths.select_nth_unstable(histories.len() / 2).1.max(&mut 1);
+    let ordinary = histories.pairs().filter(|&(user, _)| histories.get(user as usize).len() <= longest);
+    Lists::group(histories.len(), ordinary)
+}
+
 fn assess(modalities: &[Neighborhoods], histories: &Lists<u32>, items: usize) -> Result<Vec<ModalityRecord>> {
+    let histories = &without_crawlers(histories)?;
     let audiences = histories.transpose(items)?;
     // Items with a and b users share a × b × this many by chance, given how uneven the histories are.
     let chance = histories.iter().map(|items| (items.len() * items.len().saturating_sub(1)) as f64).sum::<f64>()
-        / (histories.values().len() as f64).powi(2);
+        / (histories.values().len() as f64).powi(2).max(1.0);
     let assess_one = |modality: &Neighborhoods| {
         let of_item = |item: usize| {
             let (own, others) =

@@ -140,6 +140,16 @@ fn a_modality_of_noise_gets_no_weight() {
 }
 
 #[test]
+fn a_user_who_has_everything_does_not_make_the_features_look_like_noise() {
+    let crawler = (0..30_000).map(|item| (5000, item));
+    let model = train(
+        &dataset_of(shop_pairs().chain(crawler), shop_features(0..420, |row| row)),
+        "epochs=1 refit=0 evidence=false",
+    );
+    assert!(model.record().modalities.iter().all(|modality| modality.weight > 0.0), "{:?}", model.record().modalities);
+}
+
+#[test]
 fn a_model_without_users_holds_nothing_of_them() {
     let names: Vec<String> = SHOP.users.iter().map(|user| format!("secret-{user}")).collect();
     let (names, mut dataset): (Vec<&str>, _) = (names.iter().map(String::as_str).collect(), Dataset::new());
