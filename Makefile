@@ -1,9 +1,11 @@
 # make            the command in target/release, and the libraries in target/lib
-# make serve      only the serving library, which needs no libtorch
+# make serve      only the serving library
 # make demo       prunes, trains, embeds and recommends from C
-# make test       every test; test-cuda adds those that need a GPU
+# make test       every test, without and with libtorch; test-cuda runs those that need a GPU
 # make install    into PREFIX; make dist packs each library into target/dist
-# CUDA=1 installs a libtorch that can use a GPU. LIBTORCH=DIR uses one that you have.
+#
+# CUDA=1 builds the command and libtmlp with libtorch, to train on a GPU, and installs libtorch with pip.
+# TORCH=1 does the same with a smaller libtorch that runs only on the CPU. LIBTORCH=DIR uses one that you have.
 
 PREFIX ?= /usr/local
 VERSION := $(shell sed -n 's/^version = "\(.*\)"/\1/p' Cargo.toml)
@@ -17,7 +19,12 @@ export LIBTORCH := $(CURDIR)/.libtorch/torch
 TORCH_STAMP := .libtorch/$(if $(CUDA),cuda,cpu).stamp
 endif
 
-.PHONY: all full serve demo test test-cuda lint generate install install-serve dist clean
+ifneq ($(CUDA)$(TORCH),)
+FEATURES := --features torch
+PREREQUISITES := $(TORCH_STAMP)
+endif
+
+.PHONY: all full serve demo test test-torch test-cuda lint generate install install-serve dist clean
 .NOTPARALLEL:
 
 all: full serve
@@ -39,8 +46,8 @@ define place
 	ln -sf $(2).so.1 $(LIB)/$(2).so
 endef
 
-full: $(TORCH_STAMP)
-	cargo build --release --locked --workspace
+full: $(PREREQUISITES)
+	cargo build --release --locked --workspace $(FEATURES)
 	$(call place,target/release/libtmlp_sys.so,libtmlp)
 
 # Built apart, since a workspace build would turn the feature `train` back on.
@@ -54,12 +61,19 @@ demo: full
 	target/release/tmlp synth --out target/shop
 	target/demo target/shop/interactions.tsv target/shop/items.txt target/shop/titles.tsv 7 text=target/shop/text.npy image=target/shop/image.npy
 
-test: all
+# Both builds have the same file names, so the one that was asked for comes last and stays.
+test: serve
 	.ci/install go cmake pkg-config valgrind
-	cargo test --release --locked --workspace
+	$(MAKE) test-torch TORCH=1
+	$(MAKE) full
+	cargo test --release --locked --workspace $(FEATURES)
+
+# The tests that need libtorch have it in their names.
+test-torch: full
+	cargo test --release --locked --workspace --features torch torch
 
 test-cuda: $(TORCH_STAMP)
-	cargo test --release --locked --workspace cuda -- --ignored
+	cargo test --release --locked --workspace --features torch cuda -- --ignored
 
 lint: serve $(TORCH_STAMP)
 	.ci/lint

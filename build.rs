@@ -1,4 +1,4 @@
-//! Lets the command and the tests find libtorch without `LD_LIBRARY_PATH`.
+//! With the feature `torch`, lets the command and the tests find libtorch without `LD_LIBRARY_PATH`.
 
 fn main() {
     println!("cargo::rerun-if-changed=build.rs");

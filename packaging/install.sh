@@ -51,7 +51,7 @@ for part in "$@"; do
     full)
         shared tmlp tmlp
         install -D -m 755 -s target/release/tmlp "$prefix/bin/tmlp"
-        bundle_libtorch
+        if objdump -p "$prefix/bin/tmlp" | grep -q 'NEEDED.*libtorch'; then bundle_libtorch; fi
         ;;
     *)
         echo "install.sh: unknown part $part" >&2

@@ -1,5 +1,5 @@
 # Defines whichever of these are installed:
-#   tmlp::tmlp          everything, with libtorch
+#   tmlp::tmlp          everything
 #   tmlp::serve         everything but training
 #   tmlp::serve_static  the same, linked into your program
 

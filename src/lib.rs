@@ -1,7 +1,8 @@
 //! A multimodal recommender that lives inside your process.
 //!
 //! Build a [`Dataset`], [`prune`] its item graph, [`train`] a [`Model`], and ask it with a [`Query`].
-//! `examples/quickstart.rs` does all four. Without the `train` feature the crate needs no libtorch, and only serves.
+//! `examples/quickstart.rs` does all four. Without the feature `train` the crate only serves; with `torch` it links
+//! libtorch, and can train on a GPU.
 #![deny(unsafe_code)]
 #![cfg_attr(not(feature = "train"), allow(dead_code))]
 
@@ -57,7 +58,7 @@ pub fn prune(dataset: &Dataset, options: &Options) -> Result<ItemGraph> {
             "pruning needs features that differ between items, or neighbour lists"
         );
         #[cfg(feature = "train")]
-        let finder = train::neighbor_finder(job)?;
+        let finder = train::Processor::choose(&job.settings)?.neighbor_finder();
         #[cfg(not(feature = "train"))]
         let finder = {
             let on_gpu = matches!(job.settings.device, base::settings::Device::Cuda(_));

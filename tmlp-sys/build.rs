@@ -1,4 +1,4 @@
-//! Names the shared library, hides all but its own symbols, and lets it find libtorch.
+//! Names the shared library, hides all but its own symbols, and with the feature `torch` lets it find libtorch.
 
 fn main() {
     println!("cargo::rerun-if-changed=build.rs");

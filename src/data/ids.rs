@@ -121,12 +121,12 @@ impl Key {
 }
 
 #[derive(Debug, Clone, Copy)]
-struct Slot {
+struct Bucket {
     key: Key,
     row: u32,
 }
 
-impl Slot {
+impl Bucket {
     #[inline]
     fn name<'a>(&'a self, names: &'a Lists<u8>) -> &'a [u8] {
         self.key.whole().unwrap_or_else(|| names.get(self.row as usize))
@@ -142,7 +142,7 @@ impl Slot {
 #[derive(Debug, Clone, Default)]
 pub struct Ids {
     names: Lists<u8>,
-    rows: HashTable<Slot>,
+    rows: HashTable<Bucket>,
     hasher: RandomState,
 }
 
@@ -193,7 +193,7 @@ impl Ids {
                     );
                     ensure!(row < limits::ROWS, Limit, "there are more than {} distinct ids", limits::ROWS);
                     names.push(bytes)?;
-                    Ok(place.insert(Slot { key, row: row as u32 }).get().row)
+                    Ok(place.insert(Bucket { key, row: row as u32 }).get().row)
                 }
             }
         })

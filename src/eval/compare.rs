@@ -1,6 +1,6 @@
 //! Two models on the same users: the gate before shipping a new one.
 
-use super::metrics::{HEADLINE, Marks};
+use super::metrics::{HEADLINE, Metrics};
 use crate::{
     Dataset, Ids, Model, Options, Part, Result,
     base::{job::Job, lists::Lists},
@@ -49,8 +49,8 @@ pub struct Comparison {
     pub by_item_popularity: Vec<Slice>,
 }
 
-fn slice(name: String, marks: Vec<[Marks; 2]>) -> Slice {
-    let difference = |metric: fn(Marks) -> f64| Difference::of(marks.iter().map(move |pair| pair.map(metric)));
+fn slice(name: String, marks: Vec<[Metrics; 2]>) -> Slice {
+    let difference = |metric: fn(Metrics) -> f64| Difference::of(marks.iter().map(move |pair| pair.map(metric)));
     Slice { name, users: marks.len(), recall: difference(|marks| marks.recall), ndcg: difference(|marks| marks.ndcg) }
 }
 
@@ -63,7 +63,7 @@ fn label(range: &RangeInclusive<usize>) -> String {
 }
 
 impl Model {
-    /// Marks both models on every user of the dataset's test part. What a model doesn't know counts as a miss for it.
+    /// Metrics both models on every user of the dataset's test part. What a model doesn't know counts as a miss for it.
     pub fn compare(&self, baseline: &Model, dataset: &Dataset, options: &Options) -> Result<Comparison> {
         Job::run(options, |job| {
             let (mut users, mut items) = (Ids::default(), Ids::default());
@@ -83,12 +83,12 @@ impl Model {
                 Lists::group(users.len(), rows.pairs().map(|(user, row)| (user, renumbered(row))))
             };
             let rankings = [ranked_by(self)?, ranked_by(baseline)?];
-            let marks = |counts: &dyn Fn(u32, u32) -> bool| -> Vec<[Marks; 2]> {
+            let marks = |counts: &dyn Fn(u32, u32) -> bool| -> Vec<[Metrics; 2]> {
                 let of_user = |user: usize| {
                     let wanted: Vec<u32> =
                         wanted.get(user).iter().copied().filter(|&item| counts(user as u32, item)).collect();
                     (!wanted.is_empty()).then(|| {
-                        rankings.each_ref().map(|all| Marks::of(all.get(user).iter().copied(), &wanted, HEADLINE))
+                        rankings.each_ref().map(|all| Metrics::of(all.get(user).iter().copied(), &wanted, HEADLINE))
                     })
                 };
                 (0..users.len()).filter_map(of_user).collect()

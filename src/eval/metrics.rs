@@ -13,14 +13,14 @@ pub const HEADLINE: usize = 20;
 
 /// One user's marks.
 #[derive(Debug, Clone, Copy, Default, PartialEq)]
-pub struct Marks {
+pub struct Metrics {
     pub recall: f64,
     pub ndcg: f64,
     pub precision: f64,
     pub average_precision: f64,
 }
 
-impl Marks {
+impl Metrics {
     /// From the rising, zero-based ranks at which some of `wanted` items were found.
     pub fn from_ranks(ranks: impl Iterator<Item = usize>, wanted: usize, cutoff: usize) -> Self {
         let discount = |rank: usize| 1.0 / (rank as f64 + 2.0).log2();
@@ -55,8 +55,8 @@ pub fn figures(truth: &Truth, users: &[u32], rankings: &Lists<u32>, items: usize
     for cutoff in CUTOFFS.into_iter().filter(|_| !users.is_empty()) {
         let (mut totals, mut shown) = ([0.0; 4], memory::zeroed::<u8>(items)?);
         for (&user, ranking) in users.iter().zip(rankings.iter()) {
-            let Marks { recall, ndcg, precision, average_precision } =
-                Marks::of(ranking.iter().copied(), truth.0.get(user as usize), cutoff);
+            let Metrics { recall, ndcg, precision, average_precision } =
+                Metrics::of(ranking.iter().copied(), truth.0.get(user as usize), cutoff);
             totals
                 .iter_mut()
                 .zip([recall, ndcg, precision, average_precision])
@@ -76,12 +76,12 @@ pub fn figures(truth: &Truth, users: &[u32], rankings: &Lists<u32>, items: usize
 
 #[cfg(test)]
 mod tests {
-    use super::Marks;
+    use super::Metrics;
 
     #[test]
     fn marks_match_a_worked_example() {
         // Hits at ranks 1 and 3 of 4, with three items wanted; the hit at rank 5 is past the cutoff.
-        let marks = Marks::of([7, 1, 9, 2, 3].into_iter(), &[3, 7, 9], 4);
+        let marks = Metrics::of([7, 1, 9, 2, 3].into_iter(), &[3, 7, 9], 4);
         assert_eq!((marks.recall, marks.precision), (2.0 / 3.0, 0.5));
         assert!((marks.ndcg - 1.5 / (1.5 + 1.0 / 3f64.log2())).abs() < 1e-12);
         assert!((marks.average_precision - (1.0 + 2.0 / 3.0) / 3.0).abs() < 1e-12);

@@ -31,7 +31,7 @@ pub struct Users {
 
 /// What queries never read: a warm start and the report do.
 #[derive(Debug, Default)]
-pub struct Lessons {
+pub struct TrainingState {
     pub neighborhoods: Vec<Neighborhoods>,
     pub pruned: Lists<Hit>,
     /// The learned embedding tables, before any aggregation.
@@ -49,7 +49,7 @@ pub struct Trained {
     pub popularity: Popularity,
     /// With the search keys of the items that have both features and interactions.
     pub content: Option<(Content, Index)>,
-    pub lessons: Lessons,
+    pub training_state: TrainingState,
 }
 
 #[derive(Debug, Default)]
@@ -80,7 +80,7 @@ impl Popularity {
 
 /// Where an item's current vector is.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub struct Place {
+pub struct Location {
     pub segment: u32,
     pub slot: u32,
 }
@@ -94,7 +94,7 @@ pub struct Artifact {
     pub lineage: Arc<[u64]>,
     pub metadata: BTreeMap<String, String>,
     /// The items that were replaced.
-    moved: HashMap<u32, Place>,
+    moved: HashMap<u32, Location>,
 }
 
 /// A hash of some ids that also depends on `seed`.
@@ -111,7 +111,7 @@ impl Artifact {
     ) -> Self {
         let replacing = (0..).zip(&segments).flat_map(|(at, segment)| {
             let slots = segment.ids.len() as u32..segment.index.len() as u32;
-            slots.map(move |slot| (segment.index.row(slot), Place { segment: at, slot }))
+            slots.map(move |slot| (segment.index.row(slot), Location { segment: at, slot }))
         });
         let moved = replacing.collect();
         Self { trained, segments, lineage, metadata, moved }
@@ -155,31 +155,31 @@ impl Artifact {
 
     /// Where a row was first put.
     #[inline]
-    fn origin(&self, row: u32) -> Place {
+    fn origin(&self, row: u32) -> Location {
         let segment = self.segments.partition_point(|segment| segment.end_row() <= row);
-        Place { segment: segment as u32, slot: row - self.segments[segment].first_row }
+        Location { segment: segment as u32, slot: row - self.segments[segment].first_row }
     }
 
     #[inline]
     pub fn item_id(&self, row: u32) -> &[u8] {
-        let Place { segment, slot } = self.origin(row);
+        let Location { segment, slot } = self.origin(row);
         self.segments[segment as usize].ids.name(slot)
     }
 
     #[inline]
-    pub fn place(&self, row: u32) -> Place {
+    pub fn place(&self, row: u32) -> Location {
         self.moved.get(&row).copied().unwrap_or_else(|| self.origin(row))
     }
 
     /// Whether `place`, which holds `row`, has not been replaced since.
     #[inline]
-    pub fn is_current(&self, place: Place, row: u32) -> bool {
+    pub fn is_current(&self, place: Location, row: u32) -> bool {
         self.moved.get(&row).is_none_or(|&current| current == place)
     }
 
     #[inline]
     pub fn vector(&self, row: u32) -> &[f32] {
-        let Place { segment, slot } = self.place(row);
+        let Location { segment, slot } = self.place(row);
         self.segments[segment as usize].index.vectors().row(slot as usize)
     }
 
@@ -199,14 +199,14 @@ impl Artifact {
             for (at, segment) in (1..).zip(added) {
                 for &Hit { row: slot, score } in segment.backlinks(row) {
                     let other = segment.row(slot);
-                    if self.is_current(Place { segment: at, slot }, other) {
+                    if self.is_current(Location { segment: at, slot }, other) {
                         visit(&[Hit { row: other, score }]);
                     }
                 }
             }
         }
         if !added.is_empty()
-            && let Place { segment: segment @ 1.., slot } = self.place(row)
+            && let Location { segment: segment @ 1.., slot } = self.place(row)
         {
             visit(self.segments[segment as usize].links.get(slot as usize));
         }

@@ -1,7 +1,7 @@
 //! Saving and loading a model. Loading trusts nothing: every row and shape is checked before use.
 
 use super::{
-    artifact::{Artifact, Lessons, Popularity, Trained, Users},
+    artifact::{Artifact, Popularity, Trained, TrainingState, Users},
     container::{Format, Reader, Writer},
     content::{Content, Recipe},
     projection::Projection,
@@ -67,7 +67,7 @@ fn fits(holds: bool, what: &str) -> Result<()> {
 
 impl Artifact {
     pub fn save(&self, path: &Path, job: &Job) -> Result<()> {
-        let (mut writer, Trained { record, biased, users, popularity, content, lessons }) =
+        let (mut writer, Trained { record, biased, users, popularity, content, training_state }) =
             (Writer::default(), &*self.trained);
         writer.array("lineage", &self.lineage);
         for (at, segment) in self.segments.iter().enumerate() {
@@ -87,13 +87,13 @@ impl Artifact {
             }
             write_index(&mut writer, "anchors", anchors);
         }
-        for (at, modality) in lessons.neighborhoods.iter().enumerate() {
+        for (at, modality) in training_state.neighborhoods.iter().enumerate() {
             writer.lists(&format!("neighbors{at}"), &modality.lists);
             writer.array(&format!("neighbors{at}.fingerprints"), &modality.fingerprints);
         }
-        writer.lists("pruned", &lessons.pruned);
-        writer.matrix("item_table", &lessons.item_table);
-        writer.matrix("user_table", &lessons.user_table);
+        writer.lists("pruned", &training_state.pruned);
+        writer.matrix("item_table", &training_state.item_table);
+        writer.matrix("user_table", &training_state.user_table);
         let about =
             |its: &Neighborhoods| NeighborhoodsAbout { name: its.name.clone(), weight: its.weight, size: its.size };
         let about = About {
@@ -102,7 +102,7 @@ impl Artifact {
             metadata: self.metadata.clone(),
             content: content.as_ref().map(|(content, _)| content.recipe.clone()),
             segments: self.segments.len(),
-            neighborhoods: lessons.neighborhoods.iter().map(about).collect(),
+            neighborhoods: training_state.neighborhoods.iter().map(about).collect(),
         };
         writer.save(path, FORMAT, about, job)
     }
@@ -130,8 +130,9 @@ impl Artifact {
                 .content
                 .map(|recipe| read_content(&reader, recipe, catalog, width - usize::from(about.biased)))
                 .transpose()?;
-            let lessons = read_lessons(&reader, about.neighborhoods, catalog, count)?;
-            let trained = Trained { record: about.record, biased: about.biased, users, popularity, content, lessons };
+            let training_state = read_training_state(&reader, about.neighborhoods, catalog, count)?;
+            let trained =
+                Trained { record: about.record, biased: about.biased, users, popularity, content, training_state };
             Ok(Self::new(Arc::new(trained), segments, lineage.into(), about.metadata))
         };
         load().map_err(|error: crate::Error| error.in_file(path))
@@ -186,7 +187,12 @@ fn read_content(reader: &Reader, recipe: Recipe, catalog: usize, width: usize) -
     Ok((content, anchors))
 }
 
-fn read_lessons(reader: &Reader, about: Vec<NeighborhoodsAbout>, catalog: usize, users: usize) -> Result<Lessons> {
+fn read_training_state(
+    reader: &Reader,
+    about: Vec<NeighborhoodsAbout>,
+    catalog: usize,
+    users: usize,
+) -> Result<TrainingState> {
     let links = |name: &str| reader.lists(name, |link: &Hit| (link.row as usize) < catalog);
     let read_modality = |(at, NeighborhoodsAbout { name, weight, size })| {
         let (lists, fingerprints) =
@@ -202,5 +208,5 @@ fn read_lessons(reader: &Reader, about: Vec<NeighborhoodsAbout>, catalog: usize,
             && [0, users].contains(&user_table.rows()),
         "tables",
     )?;
-    Ok(Lessons { neighborhoods, pruned, item_table, user_table })
+    Ok(TrainingState { neighborhoods, pruned, item_table, user_table })
 }

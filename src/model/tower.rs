@@ -3,10 +3,7 @@
 //! This file runs them with faer; training runs the same description with tch or its own fused kernels.
 
 use crate::{
-    base::{
-        random::Random,
-        settings::{Activation, Fuser, Preset, Settings},
-    },
+    base::{random::Random, settings::Activation},
     kernels::{
         float,
         linalg::{multiply, rows_of},
@@ -184,6 +181,21 @@ vectorized! {
     }
 }
 
+/// What every tower of an encoder looks like.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub struct TowerShape {
+    /// With the TMLP authors' stem and starting weights.
+    pub as_published: bool,
+    /// Linear layers after the stem.
+    pub depth: usize,
+    pub hidden: usize,
+    pub output: usize,
+    pub activation: Activation,
+    pub dropout: f32,
+    /// Whether a linear layer mixes the towers' outputs into one.
+    pub has_fuser: bool,
+}
+
 /// One tower for each modality, and perhaps a layer that mixes their outputs.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Encoder {
@@ -203,9 +215,9 @@ pub struct Trace {
 }
 
 impl Encoder {
-    /// The layers that the settings describe for inputs of the given widths, and their starting parameters.
-    pub fn new(inputs: &[usize], settings: &Settings, random: &mut Random) -> (Self, Vec<f32>) {
-        let (paper, width, hidden) = (settings.preset == Preset::Paper, settings.width, settings.hidden);
+    /// The layers of this shape for inputs of the given widths, and their starting parameters.
+    pub fn new(inputs: &[usize], shape: &TowerShape, random: &mut Random) -> (Self, Vec<f32>) {
+        let (paper, width, hidden) = (shape.as_published, shape.output, shape.hidden);
         let mut parameters = Vec::new();
         // As PyTorch starts a linear layer, or with Xavier's bound and no bias.
         let mut linear = |parameters: &mut Vec<f32>, inputs: usize, outputs: usize, xavier: bool| {
@@ -227,19 +239,19 @@ impl Encoder {
             // The hidden layers share one LayerNorm, as the authors' do.
             let norm = Layer::Norm { width: hidden, epsilon: if paper { 1e-6 } else { 1e-5 }, at: parameters.len() };
             parameters.extend((0..2 * hidden).map(|at| f32::from(at < hidden)));
-            for _ in 1..settings.depth {
+            for _ in 1..shape.depth {
                 layers.extend([
                     linear(&mut parameters, current, hidden, paper),
-                    Layer::Activation(settings.activation),
+                    Layer::Activation(shape.activation),
                     norm,
                 ]);
-                layers.extend((settings.dropout > 0.0).then_some(Layer::Dropout(settings.dropout)));
+                layers.extend((shape.dropout > 0.0).then_some(Layer::Dropout(shape.dropout)));
                 current = hidden;
             }
             layers.push(linear(&mut parameters, current, width, paper));
             towers.push(Tower { layers });
         }
-        let fused = settings.fuser == Fuser::Linear && !inputs.is_empty();
+        let fused = shape.has_fuser && !inputs.is_empty();
         let fuser = fused.then(|| Tower { layers: vec![linear(&mut parameters, inputs.len() * width, width, false)] });
         (Self { towers, fuser, width: if fused { width } else { inputs.len() * width } }, parameters)
     }

@@ -13,17 +13,17 @@ const LISTS: usize = 4;
 const MOST_NEIGHBORS: usize = 20;
 
 fn neighbors_of(subject: &Subject, item: u32) -> Markup {
-    let lessons = &subject.model.artifact.trained.lessons;
+    let training_state = &subject.model.artifact.trained.training_state;
     let sources = |other: u32| {
-        let found = lessons
+        let found = training_state
             .neighborhoods
             .iter()
             .filter(|its| its.lists.get(item as usize).iter().any(|link| link.row == other));
         found.map(|its| its.name.as_str()).collect::<Vec<_>>().join(", ")
     };
-    let kept: Vec<u32> = lessons.pruned.get(item as usize).iter().map(|link| link.row).collect();
+    let kept: Vec<u32> = training_state.pruned.get(item as usize).iter().map(|link| link.row).collect();
     let mut rows = [&[item], &kept[..]].concat();
-    for link in lessons.neighborhoods.iter().flat_map(|its| its.lists.get(item as usize)) {
+    for link in training_state.neighborhoods.iter().flat_map(|its| its.lists.get(item as usize)) {
         rows.extend((!rows.contains(&link.row)).then_some(link.row));
     }
     rows.truncate(MOST_NEIGHBORS + 1);
@@ -51,14 +51,17 @@ fn neighbors_of(subject: &Subject, item: u32) -> Markup {
 }
 
 pub fn neighbors(subject: &Subject) -> Markup {
-    let lessons = &subject.model.artifact.trained.lessons;
-    let pruned = &lessons.pruned;
+    let training_state = &subject.model.artifact.trained.training_state;
+    let pruned = &training_state.pruned;
     let has_edges = |&item: &u32| !pruned.is_empty() && !pruned.get(item as usize).is_empty();
     let mut connected: Vec<u32> = subject.popular().iter().copied().filter(has_edges).take(3000).collect();
     // Items that lost an edge show more.
     let lost_any = |item: u32| {
         let is_kept = |row: u32| row == item || pruned.get(item as usize).iter().any(|kept| kept.row == row);
-        lessons.neighborhoods.iter().any(|its| its.lists.get(item as usize).iter().any(|link| !is_kept(link.row)))
+        training_state
+            .neighborhoods
+            .iter()
+            .any(|its| its.lists.get(item as usize).iter().any(|link| !is_kept(link.row)))
     };
     connected.sort_by_key(|&item| !lost_any(item));
     connected.truncate(10 * ITEMS);

@@ -3,12 +3,12 @@
 use crate::{Result, base::memory};
 
 #[derive(Debug, Default)]
-pub struct Marks {
+pub struct RowSet {
     words: Vec<u64>,
     marked: Vec<u32>,
 }
 
-impl Marks {
+impl RowSet {
     /// Empties the set and makes room for `rows` rows.
     pub fn reset(&mut self, rows: usize) -> Result<()> {
         if self.words.len() < rows.div_ceil(64) {

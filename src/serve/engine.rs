@@ -3,7 +3,7 @@
 use super::{
     Answer, Model, Outcome, Query, Scratch,
     filter::Filters,
-    scratch::{Evidence, Slate},
+    scratch::{Evidence, QueryState},
 };
 use crate::{
     IdList, Options, Result,
@@ -11,7 +11,7 @@ use crate::{
     data::catalog::ABSENT,
     ensure, error,
     kernels::float,
-    model::artifact::Place,
+    model::artifact::Location,
     search::{self, GROUP, Hit},
 };
 use rayon::prelude::*;
@@ -33,7 +33,7 @@ impl Model {
     pub fn topn<'a>(&'a self, query: &Query, n: usize, scratch: &'a mut Scratch) -> Result<Answer<'a>> {
         let Scratch { slates, evidence } = scratch;
         if slates.is_empty() {
-            slates.push(Slate::default());
+            slates.push(QueryState::default());
         }
         let work = self.prepare(query, n, &mut slates[0], evidence)?;
         self.search(&mut slates[..usize::from(work != Work::Done)], usize::from(work == Work::Scan), |_| query);
@@ -88,7 +88,7 @@ impl Model {
         mut deliver: impl FnMut(usize, Result<Answer>) -> Result<()>,
     ) -> Result<()> {
         let Scratch { slates, evidence } = scratch;
-        slates.resize_with(slates.len().max(asked.len()), Slate::default);
+        slates.resize_with(slates.len().max(asked.len()), QueryState::default);
         // Looking all the users up at once overlaps their cache misses.
         let users = &self.artifact.trained.users;
         for row in asked.iter().filter_map(|(query, _)| users.ids.row(query.user?)) {
@@ -130,12 +130,12 @@ impl Model {
         })
     }
 
-    fn prepare(&self, query: &Query, n: usize, slate: &mut Slate, evidence: &mut Evidence) -> Result<Work> {
+    fn prepare(&self, query: &Query, n: usize, slate: &mut QueryState, evidence: &mut Evidence) -> Result<Work> {
         let (filters, items, wanted) = (Filters(query.filters), self.item_count(), n.saturating_add(query.offset));
         ensure!(wanted <= limits::HITS, Limit, "N plus the offset is {wanted}; the limit is {}", limits::HITS);
         filters.check(self)?;
         self.find_taste(query, slate)?;
-        let Slate { search, history, marks, offers, popular, outcome, .. } = slate;
+        let QueryState { search, history, marks, offers, popular, outcome, .. } = slate;
         marks.reset(items)?;
         if !query.include_seen || query.like.is_some() {
             marks.extend(history.iter().copied());
@@ -185,7 +185,7 @@ impl Model {
             offers[0].1.extend(rows.iter().map(|&row| evidence.of(row)));
         } else {
             for &row in rows {
-                let Place { segment, slot } = self.artifact.place(row);
+                let Location { segment, slot } = self.artifact.place(row);
                 offers[segment as usize].0.push(slot);
                 offers[segment as usize].1.push(evidence.of(row));
             }
@@ -194,24 +194,30 @@ impl Model {
     }
 
     /// Runs the slates' searches. The first `scanning` of them need a scan.
-    fn search<'q>(&self, slates: &mut [Slate], scanning: usize, query_of: impl Fn(&Slate) -> &'q Query<'q>) {
+    fn search<'q>(&self, slates: &mut [QueryState], scanning: usize, query_of: impl Fn(&QueryState) -> &'q Query<'q>) {
         for (at, segment) in self.artifact.segments.iter().enumerate() {
             let index = &segment.index;
-            for Slate { search, offers, .. } in slates.iter_mut() {
+            for QueryState { search, offers, .. } in slates.iter_mut() {
                 search.offer(self.isa, index, &offers[at].0, &offers[at].1);
             }
             search::scan(self.isa, index, &mut slates[..scanning], |slate, _, slot| {
                 let row = segment.row(slot);
                 !slate.marks.contains(row)
                     && Filters(query_of(slate).filters).pass(row)
-                    && self.artifact.is_current(Place { segment: at as u32, slot }, row)
+                    && self.artifact.is_current(Location { segment: at as u32, slot }, row)
             });
             slates.iter_mut().for_each(|slate| slate.search.settle(index));
         }
     }
 
-    fn answer<'a>(&'a self, query: &Query, work: Work, slate: &'a mut Slate, evidence: &'a mut Evidence) -> Answer<'a> {
-        let Slate { search, history, popular, reasons, outcome, .. } = slate;
+    fn answer<'a>(
+        &'a self,
+        query: &Query,
+        work: Work,
+        slate: &'a mut QueryState,
+        evidence: &'a mut Evidence,
+    ) -> Answer<'a> {
+        let QueryState { search, history, popular, reasons, outcome, .. } = slate;
         let hits = if work == Work::Done { popular } else { search.hits() };
         Answer {
             hits: hits.get(query.offset..).unwrap_or_default(),
@@ -238,9 +244,9 @@ impl Model {
         let unfiltered = query.exclude.is_none() && query.filters.is_empty() && query.offset == 0;
         ensure!(unfiltered, InvalidArgument, "scoring filters nothing, so it takes no exclusions, filters or offset");
         let Scratch { slates, evidence } = scratch;
-        slates.resize_with(slates.len().max(1), Slate::default);
+        slates.resize_with(slates.len().max(1), QueryState::default);
         self.find_taste(query, &mut slates[0])?;
-        let Slate { search, history, popular: rows, outcome, .. } = &mut slates[0];
+        let QueryState { search, history, popular: rows, outcome, .. } = &mut slates[0];
         evidence.gather(&self.artifact, history)?;
         rows.clear();
         rows.try_reserve(candidates.len())?;

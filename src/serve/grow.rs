@@ -12,7 +12,7 @@ use crate::{
     data::catalog::{ItemFeatures, intern_rows},
     ensure, error,
     model::{
-        artifact::{self, Artifact, Place},
+        artifact::{self, Artifact, Location},
         content::Placed,
         segment::Segment,
     },
@@ -218,7 +218,7 @@ fn with_entries<'a>(old: &'a Artifact, mut entries: Vec<Entry<'a>>, job: &Job) -
         kept -= 1;
         let segment = &old.segments[kept];
         let current = (0..segment.index.len() as u32)
-            .filter(|&slot| old.is_current(Place { segment: kept as u32, slot }, segment.row(slot)));
+            .filter(|&slot| old.is_current(Location { segment: kept as u32, slot }, segment.row(slot)));
         entries.extend(current.map(|slot| {
             let row = segment.row(slot);
             Entry {

@@ -1,6 +1,6 @@
 //! The working memory of queries.
 
-use super::{answer::Outcome, bits::Marks};
+use super::{answer::Outcome, bits::RowSet};
 use crate::{
     Result,
     base::memory,
@@ -12,18 +12,18 @@ use std::sync::{Mutex, TryLockError};
 /// Memory for one thread's queries, to any model. Once it has grown to their size, they allocate nothing.
 #[derive(Debug, Default)]
 pub struct Scratch {
-    pub(super) slates: Vec<Slate>,
+    pub(super) slates: Vec<QueryState>,
     pub(super) evidence: Evidence,
 }
 
 /// The state of one query.
 #[derive(Debug, Default)]
-pub(super) struct Slate {
+pub(super) struct QueryState {
     pub search: Search,
     /// Sorted rows.
     pub history: Vec<u32>,
     /// Rows that the scan must skip: filtered out, or offered already.
-    pub marks: Marks,
+    pub marks: RowSet,
     /// For each segment, the slots to offer with their evidence.
     pub offers: Vec<(Vec<u32>, Vec<f32>)>,
     /// The query's place in its group.
@@ -33,7 +33,7 @@ pub(super) struct Slate {
     pub outcome: Outcome,
 }
 
-impl AsMut<Search> for Slate {
+impl AsMut<Search> for QueryState {
     fn as_mut(&mut self) -> &mut Search {
         &mut self.search
     }

@@ -1,12 +1,12 @@
 //! From whom a query is for, to a vector and a history.
 
-use super::{Model, Query, answer::Outcome, scratch::Slate};
+use super::{Model, Query, answer::Outcome, scratch::QueryState};
 use crate::{Result, base::limits, ensure, error, kernels::float, model::artifact::BIAS_INPUT};
 
 impl Model {
     /// Sets the slate's vector and history, or marks it for the popularity fallback.
-    pub(super) fn find_taste(&self, query: &Query, slate: &mut Slate) -> Result<()> {
-        let Slate { search, history, outcome, .. } = slate;
+    pub(super) fn find_taste(&self, query: &Query, slate: &mut QueryState) -> Result<()> {
+        let QueryState { search, history, outcome, .. } = slate;
         let (vector, users) = (&mut search.vector, &self.artifact.trained.users);
         let personal = query.user.is_some() || query.history.is_some();
         let kinds = usize::from(personal) + usize::from(query.like.is_some()) + usize::from(query.vector.is_some());

@@ -1,13 +1,18 @@
 //! From learned weights to a model that serves.
 
-use super::{backend::Weights, evidence::Evidence, fit::Validation, problem};
+use super::{
+    backend::Weights,
+    evidence::Evidence,
+    fit::Validation,
+    recipe::{self, Ranking},
+};
 use crate::{
     Ids, ItemGraph, Matrix, Model, Result,
     base::{job::Job, lists::Lists, settings::Architecture},
     graph::sparse,
     kernels::float,
     model::{
-        artifact::{Artifact, BIAS_INPUT, Lessons, Popularity, Trained, Users, serve_user},
+        artifact::{Artifact, BIAS_INPUT, Popularity, Trained, TrainingState, Users, serve_user},
         content::{Content, LinkWeights, Projected},
         record::{Figures, Record},
         segment::Segment,
@@ -24,6 +29,7 @@ const TOWERS_BLEND: f32 = 0.1;
 
 /// What a run's models have in common.
 pub struct Frame<'a> {
+    pub recipe: &'a recipe::Recipe,
     pub users: &'a Ids,
     pub items: &'a Ids,
     pub graph: &'a ItemGraph,
@@ -54,7 +60,7 @@ impl Frame<'_> {
         let (mut user_vectors, mut item_vectors) =
             (Matrix::from_slice(user_vectors, width)?, Matrix::from_slice(item_vectors, width)?);
         drop(vectors);
-        let biased = problem::has_biases(settings);
+        let biased = self.recipe.has_biases();
         user_vectors
             .par_iter_mut()
             .for_each(|vector| if biased { serve_user(vector) } else { _ = float::normalize(vector) });
@@ -74,7 +80,7 @@ impl Frame<'_> {
                 &trained.popularity.counts,
                 item_vectors,
                 self.graph,
-                &*super::neighbor_finder(job)?,
+                &*super::Processor::choose(&job.settings)?.neighbor_finder(),
                 job,
             )?;
             let mut weights = evidence.weights(known);
@@ -93,9 +99,9 @@ impl Frame<'_> {
             (item_vectors, links, link_weights) =
                 (evidence.vectors(&weights)?, evidence.links(&weights, job)?, evidence.link_weights(&weights));
             trained.record.evidence = evidence.named(&weights);
-        } else if biased {
+        } else if let Ranking::Softmax(softmax) = self.recipe.ranking {
             let items = item_vectors.iter_mut().zip(&trained.popularity.counts);
-            items.for_each(|(vector, &users)| vector[width - 1] = problem::bias(users as usize, settings) / BIAS_INPUT);
+            items.for_each(|(vector, &users)| vector[width - 1] = softmax.bias(users as usize) / BIAS_INPUT);
         }
         let has_unseen = trained.popularity.counts.contains(&0);
         if !self.content.projections.is_empty() && (kept || has_unseen) {
@@ -142,8 +148,8 @@ impl Frame<'_> {
     }
 
     /// What a warm start and the report need.
-    pub fn lessons(&self, [user_table, item_table, _]: Weights<Matrix>) -> Result<Lessons> {
-        Ok(Lessons {
+    pub fn training_state(&self, [user_table, item_table, _]: Weights<Matrix>) -> Result<TrainingState> {
+        Ok(TrainingState {
             neighborhoods: self.graph.modalities.clone(),
             pruned: sparse::to_links(&self.graph.pruned)?,
             item_table,

@@ -18,7 +18,7 @@ pub const ITEMS: usize = 1;
 pub const TOWERS: usize = 2;
 
 /// One of the weights, with what AdamW and averaging keep for it.
-pub struct Slot<'a, A> {
+pub struct Parameter<'a, A> {
     pub value: &'a mut A,
     pub momentum: &'a mut A,
     pub variance: &'a mut A,
@@ -139,7 +139,7 @@ pub trait Backend {
     /// AdamW and averaging, with the block of `gradient` that starts at the given row and column.
     fn update(
         &mut self,
-        slot: Slot<Self::Array>,
+        slot: Parameter<Self::Array>,
         gradient: &Self::Array,
         corner: (usize, usize),
         rates: Rates,

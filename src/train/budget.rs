@@ -1,6 +1,6 @@
 //! Refusing, before it starts, a job that can't fit in memory.
 
-use super::problem;
+use super::recipe::Recipe;
 use crate::{
     Result,
     base::{job::Job, memory, memory::readable, settings::Aggregator},
@@ -17,9 +17,9 @@ pub struct Size {
 }
 
 /// The bytes that training allocates, beyond the dataset itself. With a GPU, the host holds only what goes and comes back.
-fn estimate(size: &Size, encoder: &Encoder, on_gpu: bool, job: &Job) -> u64 {
+fn estimate(size: &Size, encoder: &Encoder, recipe: &Recipe, on_gpu: bool, job: &Job) -> u64 {
     let (settings, nodes) = (&job.settings, size.users + size.items);
-    let id_width = problem::id_width(settings, encoder);
+    let id_width = recipe.id_width(encoder);
     let (width, layers) =
         (encoder.width + id_width, if settings.aggregator == Aggregator::LayerGcn { settings.layers + 1 } else { 0 });
     let tables = size.users * width + size.items * id_width;
@@ -46,9 +46,11 @@ fn available() -> u64 {
     Some(system.available_memory()).filter(|&bytes| bytes > 0).unwrap_or(u64::MAX).min(container)
 }
 
-pub fn check(size: &Size, encoder: &Encoder, on_gpu: bool, job: &Job) -> Result<()> {
-    let (needed, allowed) =
-        (estimate(size, encoder, on_gpu, job), job.settings.memory_gb.0.map_or_else(available, |gb| (gb * 1e9) as u64));
+pub fn check(size: &Size, encoder: &Encoder, recipe: &Recipe, on_gpu: bool, job: &Job) -> Result<()> {
+    let (needed, allowed) = (
+        estimate(size, encoder, recipe, on_gpu, job),
+        job.settings.memory_gb.0.map_or_else(available, |gb| (gb * 1e9) as u64),
+    );
     ensure!(
         needed <= allowed,
         NoMemory,

@@ -4,14 +4,14 @@ use super::{
     backend::{Backend, TOWERS, Weights},
     checkpoint::Checkpoint,
     network::{self, Network, State},
-    problem::{Problem, Regime},
+    problem::Problem,
 };
 use crate::{
     Matrix, Progress, Result,
     base::job::Job,
     data::truth::Truth,
     ensure,
-    eval::metrics::{HEADLINE, Marks},
+    eval::metrics::{HEADLINE, Metrics},
     model::record::EpochRecord,
 };
 use serde::{Deserialize, Serialize};
@@ -58,7 +58,7 @@ fn validate<B: Backend>(
     network.infer(weights)?;
     let rankings = network.backend.rank(&network.vectors, validation.users, HEADLINE, job)?;
     let recall = |(ranking, &user): (&[u32], &u32)| {
-        Marks::of(ranking.iter().copied(), validation.truth.0.get(user as usize), HEADLINE).recall
+        Metrics::of(ranking.iter().copied(), validation.truth.0.get(user as usize), HEADLINE).recall
     };
     Ok(rankings.iter().zip(validation.users).map(recall).sum::<f64>() / validation.users.len() as f64)
 }
@@ -79,7 +79,7 @@ pub fn fit<B: Backend>(
     let diverged =
         |epoch: usize| format!("training diverged in epoch {epoch}; try a lower lr than {}", job.settings.lr);
     // The papers stop on any lack of gain. The default preset also stops once gains are too small to matter.
-    let least_gain = if problem.regime == Regime::Softmax { 1.0 + job.settings.tolerance } else { 1.0 };
+    let least_gain = 1.0 + problem.recipe.stopping.tolerance;
     while history.epochs.len() < schedule.epochs && !history.has_stalled(job.settings.patience, least_gain) {
         let epoch = history.epochs.len() + 1;
         let loss = network.epoch(schedule.first_epoch + epoch - 1, &mut state, job)?;

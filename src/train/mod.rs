@@ -1,9 +1,10 @@
-//! Training, from a dataset to a model. The only user of tch.
+//! Training, from a dataset to a model.
 
 mod assemble;
 mod backend;
 mod budget;
 mod checkpoint;
+mod device;
 mod evidence;
 mod fit;
 mod fused;
@@ -11,25 +12,19 @@ mod modalities;
 mod network;
 mod plan;
 mod problem;
+mod recipe;
 mod session;
 mod start;
-#[cfg(test)]
+#[cfg(all(test, feature = "torch"))]
 mod tests;
+#[cfg(feature = "torch")]
 mod torch;
 pub mod tune;
+mod validation;
 
-use crate::{Dataset, ItemGraph, Model, Result, base::job::Job, graph::neighbors};
+use crate::{Dataset, ItemGraph, Model, Result, base::job::Job};
+pub use device::Processor;
 use session::Session;
-
-/// The neighbour search for the chosen device.
-pub fn neighbor_finder(job: &Job) -> Result<Box<neighbors::Finder>> {
-    Ok(match torch::device::choose(&job.settings)? {
-        Some(device) => {
-            Box::new(move |rows, items, nearest, job| torch::search::neighbors(device, rows, items, nearest, job))
-        }
-        None => Box::new(neighbors::scan),
-    })
-}
 
 pub fn run(dataset: &Dataset, graph: Option<&ItemGraph>, job: &Job) -> Result<Model> {
     Session::new(dataset, graph, &mut Default::default(), job)?.train(job)

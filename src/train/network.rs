@@ -1,7 +1,7 @@
 //! Every model, as one composition: item encoder × aggregator × loss, with its gradient and its update.
 
 use super::{
-    backend::{Backend, ITEMS, Rates, Slot, TOWERS, USERS, Weights},
+    backend::{Backend, ITEMS, Parameter, Rates, TOWERS, USERS, Weights},
     plan::{Edges, Plan},
     problem::{Problem, Regime},
 };
@@ -180,7 +180,7 @@ impl<'a, B: Backend> Network<'a, B> {
         parts.into_iter().try_for_each(|(part, gradient, corner, rate)| {
             let rates = Rates::new(state.steps, rate, settings.decay, settings.averaging);
             let State { values, momenta, variances, averages, .. } = state;
-            let slot = Slot {
+            let slot = Parameter {
                 value: &mut values[part],
                 momentum: &mut momenta[part],
                 variance: &mut variances[part],

@@ -1,5 +1,6 @@
 //! What the trainer learns from, in the form that its steps use.
 
+use super::recipe::Recipe;
 use crate::{
     Matrix, Result,
     base::{
@@ -46,6 +47,7 @@ impl Regime {
 
 /// Users and items are *nodes*: the users first, then the items.
 pub struct Problem<'a> {
+    pub recipe: &'a Recipe,
     pub settings: &'a Settings,
     pub regime: Regime,
     pub users: usize,
@@ -68,23 +70,14 @@ pub struct Problem<'a> {
     pub biases: Vec<f32>,
 }
 
-/// Whether the last number of a served vector is a bias.
-pub fn has_biases(settings: &Settings) -> bool {
-    settings.evidence || Regime::of(settings) == Regime::Softmax
-}
-
 /// An item's bias, in the units of a cosine.
 pub fn bias(users: usize, settings: &Settings) -> f32 {
     settings.popularity * settings.temperature * (users as f32).ln_1p()
 }
 
-/// The width of the items' own embeddings.
-pub fn id_width(settings: &Settings, encoder: &Encoder) -> usize {
-    if settings.model == Architecture::Tmlp && encoder.width == 0 { 2 * settings.width } else { settings.width }
-}
-
 impl<'a> Problem<'a> {
     pub fn new(
+        recipe: &'a Recipe,
         histories: &'a Lists<u32>,
         pruned: &Sparse,
         encoder: &'a Encoder,
@@ -117,8 +110,9 @@ impl<'a> Problem<'a> {
             }
         };
         let (width, twins) =
-            (encoder.width + id_width(settings, encoder), memory::collect(twins.values().iter().copied())?);
+            (encoder.width + recipe.id_width(encoder), memory::collect(twins.values().iter().copied())?);
         Ok(Self {
+            recipe,
             settings,
             regime,
             users,

@@ -5,12 +5,13 @@ use super::{
     backend::{TOWERS, Weights},
     budget,
     checkpoint::Checkpoint,
+    device::Processor,
     fit::{self, History, Learned, Schedule, Validation},
     fused::Fused,
     modalities,
-    problem::{Problem, Regime},
+    problem::Problem,
+    recipe::{Circumstances, Recipe},
     start,
-    torch::{Torch, device},
 };
 use crate::{
     Dataset, ItemGraph, Matrix, Model, Result,
@@ -44,6 +45,7 @@ pub struct Session<'a> {
     graph: ItemGraph,
     modalities: Vec<ModalityRecord>,
     earlier: Option<Artifact>,
+    recipe: Recipe,
     content: Content,
     projected: Projected,
 }
@@ -56,7 +58,7 @@ fn shaping_options(settings: &Settings) -> BTreeMap<String, String> {
 
 impl<'a> Session<'a> {
     pub fn new(dataset: &'a Dataset, given: Option<&'a ItemGraph>, reuse: &mut Reuse, job: &Job) -> Result<Self> {
-        let (settings, device) = (&job.settings, device::choose(&job.settings)?);
+        let (settings, device) = (&job.settings, Processor::choose(&job.settings)?);
         let mut catalog = Catalog::new(dataset, job)?;
         let described = catalog.items.clone();
         let splits = Splits::new(dataset, &mut catalog.items, job)?;
@@ -67,17 +69,16 @@ impl<'a> Session<'a> {
             job.note(format!("{name}: {width} numbers an item; missing for {missing} of {items} items"))?;
             inputs += if settings.components == 0 { width + width.min(128) } else { width.min(settings.components) };
         }
+        let circumstances = Circumstances {
+            items,
+            interactions: splits.train.values().len(),
+            has_validation: !splits.valid_users.is_empty(),
+            is_warm_start: !settings.warm_start.is_empty(),
+        };
+        let recipe = Recipe::resolve(settings, circumstances);
         let size = budget::Size { users: splits.users.len(), items, interactions: splits.train.values().len(), inputs };
-        budget::check(
-            &size,
-            &start::encoder(&catalog, &[], settings).0,
-            device.is_some_and(|device| device.is_cuda()),
-            job,
-        )?;
-        job.note(format!(
-            "training on {}",
-            device.map_or("the CPU".into(), |device| format!("{device:?} through libtorch"))
-        ))?;
+        budget::check(&size, &start::encoder(&catalog, &[], &recipe, settings).0, &recipe, device.is_gpu(), job)?;
+        job.note(format!("training on {}", device.name()))?;
 
         let earlier = (!settings.warm_start.is_empty())
             .then(|| Artifact::load(Path::new(&settings.warm_start), job))
@@ -87,13 +88,13 @@ impl<'a> Session<'a> {
             None => {
                 let cached = reuse.neighborhoods.entry(settings.neighbors).or_default();
                 let known = earlier.as_ref().map_or((&described, &cached[..]), |its| {
-                    (&its.segments[0].ids, &its.trained.lessons.neighborhoods)
+                    (&its.segments[0].ids, &its.trained.training_state.neighborhoods)
                 });
                 *cached = neighbors::of_catalog(
                     &catalog.modalities,
                     &described,
                     Some(known),
-                    &*super::neighbor_finder(job)?,
+                    &*device.neighbor_finder(),
                     job,
                 )?;
                 Cow::Owned(ItemGraph::new(described, cached.clone(), job)?)
@@ -101,10 +102,10 @@ impl<'a> Session<'a> {
         };
         let (graph, modalities) = modalities::weigh(&graph, &catalog.items, &splits.train, job)?;
         let fitted = reuse.projections.entry(settings.components).or_default();
-        let content = start::content(&catalog, &modalities, earlier.as_ref(), fitted, job)?;
+        let content = start::content(&recipe, &catalog, &modalities, earlier.as_ref(), fitted, job)?;
         let features: Vec<_> = start::features(&catalog).map(|(_, _, features)| Some(features)).collect();
         let projected = content.project(&features, 0..items, job)?;
-        Ok(Self { dataset, catalog, splits, graph, modalities, earlier, content, projected })
+        Ok(Self { dataset, catalog, splits, graph, modalities, earlier, recipe, content, projected })
     }
 
     fn validation(&self) -> Option<Validation<'_>> {
@@ -112,23 +113,16 @@ impl<'a> Session<'a> {
             .then_some(Validation { truth: &self.splits.valid, users: &self.splits.valid_users })
     }
 
-    fn epochs(&self, settings: &Settings) -> usize {
-        let fresh = match (Regime::of(settings), self.validation().is_some()) {
-            (Regime::Softmax, true) => 200,
-            (Regime::Softmax, false) => 12,
-            (Regime::Pairwise, true) => 1000,
-            (Regime::Pairwise, false) => 100,
-        };
-        let warm = if Regime::of(settings) == Regime::Softmax { 4 } else { 20 };
-        settings.epochs.0.unwrap_or(if self.earlier.is_some() { warm } else { fresh })
-    }
-
     fn learn(&self, histories: &Lists<u32>, start: Weights<Matrix>, schedule: &Schedule, job: &Job) -> Result<Learned> {
         let inputs = self.content.tower_inputs(&self.projected);
-        let problem = Problem::new(histories, &self.graph.pruned, &self.content.recipe.encoder, &inputs, job)?;
-        match device::choose(&job.settings)? {
-            Some(device) => fit::fit(Torch::new(&problem, device)?, &problem, start, schedule, job),
-            None => fit::fit(Fused::new(&problem)?, &problem, start, schedule, job),
+        let problem =
+            Problem::new(&self.recipe, histories, &self.graph.pruned, &self.content.recipe.encoder, &inputs, job)?;
+        match Processor::choose(&job.settings)? {
+            #[cfg(feature = "torch")]
+            Processor::Torch(device) => {
+                fit::fit(super::torch::Torch::new(&problem, device)?, &problem, start, schedule, job)
+            }
+            Processor::Fused => fit::fit(Fused::new(&problem)?, &problem, start, schedule, job),
         }
     }
 
@@ -141,6 +135,7 @@ impl<'a> Session<'a> {
 
     fn frame(&self) -> Frame<'_> {
         Frame {
+            recipe: &self.recipe,
             users: &self.splits.users,
             items: &self.catalog.items,
             graph: &self.graph,
@@ -150,13 +145,13 @@ impl<'a> Session<'a> {
     }
 
     fn start(&self, job: &Job) -> Result<Weights<Matrix>> {
-        start::weights(&self.splits.users, &self.catalog.items, &self.content, self.earlier.as_ref(), job)
+        start::weights(&self.recipe, &self.splits.users, &self.catalog.items, &self.content, self.earlier.as_ref(), job)
     }
 
-    fn schedule(&self, settings: &Settings) -> Schedule<'_> {
+    fn schedule(&self) -> Schedule<'_> {
         Schedule {
             first_epoch: 0,
-            epochs: self.epochs(settings),
+            epochs: self.recipe.stopping.epochs,
             validation: self.validation(),
             checkpoint: None,
             interrupt: &|_| false,
@@ -185,7 +180,7 @@ impl<'a> Session<'a> {
         job: &Job,
     ) -> Result<(History, Option<Figures>)> {
         ensure!(self.validation().is_some(), BadInput, "there are too few validation interactions to tune on");
-        let schedule = Schedule { interrupt, ..self.schedule(&job.settings) };
+        let schedule = Schedule { interrupt, ..self.schedule() };
         let Learned { weights, vectors, history, .. } =
             self.learn(&self.splits.train, self.start(job)?, &schedule, job)?;
         let figures = || {
@@ -203,7 +198,7 @@ impl<'a> Session<'a> {
             (&job.settings, &self.splits, &self.content);
         let (start, frame) = (self.start(job)?, self.frame());
         let checkpoint = self.checkpoint(&start, settings);
-        let schedule = Schedule { checkpoint: checkpoint.as_ref(), ..self.schedule(settings) };
+        let schedule = Schedule { checkpoint: checkpoint.as_ref(), ..self.schedule() };
         let Learned { mut weights, vectors, history, layer_cosines } = self.learn(train, start, &schedule, job)?;
         let mut model = self.first_model(vectors, &weights[TOWERS], whole.is_none(), job)?;
         let (test_users, used) =
@@ -241,7 +236,7 @@ impl<'a> Session<'a> {
                 epochs: settings.refit,
                 validation: None,
                 announced: false,
-                ..self.schedule(settings)
+                ..self.schedule()
             };
             let refitted = self.learn(whole, weights, &schedule, job)?;
             model = frame.assemble(
@@ -258,9 +253,9 @@ impl<'a> Session<'a> {
             }
         }
         let trained = model.artifact.trained_mut()?;
-        (trained.record, trained.lessons) = (record, frame.lessons(weights)?);
+        (trained.record, trained.training_state) = (record, frame.training_state(weights)?);
         if !settings.store_users {
-            (trained.users, trained.lessons.user_table) = Default::default();
+            (trained.users, trained.training_state.user_table) = Default::default();
         }
         checkpoint.as_ref().map_or(Ok(()), Checkpoint::remove)?;
         Ok(model)

@@ -2,14 +2,14 @@
 
 use super::{
     backend::Weights,
-    problem::{self, Regime},
+    recipe::{self, Initialization},
 };
 use crate::{
     Ids, Matrix, Result,
     base::{
         job::Job,
         random::{self, Random},
-        settings::{Architecture, Settings},
+        settings::Settings,
     },
     data::catalog::{Catalog, ItemFeatures},
     ensure,
@@ -33,22 +33,25 @@ pub fn features<'a>(catalog: &'a Catalog<'a>) -> impl Iterator<Item = (&'a str, 
 }
 
 /// The towers that the settings describe for all modalities but the `noise`, with their first parameters.
-pub fn encoder(catalog: &Catalog, noise: &[usize], settings: &Settings) -> (Encoder, Vec<f32>) {
+pub fn encoder(
+    catalog: &Catalog,
+    noise: &[usize],
+    recipe: &recipe::Recipe,
+    settings: &Settings,
+) -> (Encoder, Vec<f32>) {
+    let Some(shape) = &recipe.towers else { return Default::default() };
     let input = |(_, _, features): (_, _, &ItemFeatures)| match settings.components {
         0 => features.width(),
         components => components.min(features.width()),
     };
-    let inputs: Vec<usize> = features(catalog)
-        .map(input)
-        .enumerate()
-        .filter(|(at, _)| settings.model == Architecture::Tmlp && !noise.contains(at))
-        .map(|its| its.1)
-        .collect();
-    Encoder::new(&inputs, settings, &mut random::stream(settings.seed, "towers", 0))
+    let inputs: Vec<usize> =
+        features(catalog).map(input).enumerate().filter(|(at, _)| !noise.contains(at)).map(|its| its.1).collect();
+    Encoder::new(&inputs, shape, &mut random::stream(settings.seed, "towers", 0))
 }
 
 /// `fitted` holds the projections from an earlier call with these components, or is empty.
 pub fn content(
+    training: &recipe::Recipe,
     catalog: &Catalog,
     assessed: &[ModalityRecord],
     earlier: Option<&Artifact>,
@@ -65,7 +68,7 @@ pub fn content(
     };
     let noise = known
         .map_or_else(|| features(catalog).enumerate().filter_map(is_noise).collect(), |its| its.recipe.noise.clone());
-    let (encoder, mut parameters) = encoder(catalog, &noise, settings);
+    let (encoder, mut parameters) = encoder(catalog, &noise, training, settings);
     let recipe = Recipe {
         // Even a useless modality must find anchors for a new item that has no other.
         modalities: features(catalog)
@@ -125,6 +128,7 @@ fn table(
 }
 
 pub fn weights(
+    recipe: &recipe::Recipe,
     users: &Ids,
     items: &Ids,
     content: &Content,
@@ -132,12 +136,12 @@ pub fn weights(
     job: &Job,
 ) -> Result<Weights<Matrix>> {
     let settings = &job.settings;
-    let id_width = problem::id_width(settings, &content.recipe.encoder);
+    let id_width = recipe.id_width(&content.recipe.encoder);
     let fresh = |rows: usize, width: usize, name| {
         let xavier = (6.0 / (rows + width) as f32).sqrt();
-        table(rows, width, name, settings, |random| match Regime::of(settings) {
-            Regime::Softmax => 0.01 * random.sample::<f32, _>(StandardNormal),
-            Regime::Pairwise => random.random_range(-xavier..xavier),
+        table(rows, width, name, settings, |random| match recipe.initialization {
+            Initialization::SmallNormal => 0.01 * random.sample::<f32, _>(StandardNormal),
+            Initialization::XavierUniform => random.random_range(-xavier..xavier),
         })
     };
     let mut user_table = fresh(users.len(), content.recipe.encoder.width + id_width, "users")?;
@@ -145,14 +149,15 @@ pub fn weights(
     if let Some(earlier) = earlier {
         let (trained, same_method) =
             (&earlier.trained, earlier.trained.record.options.get("model") == Some(&settings.model.to_string()));
-        let fits = same_method && trained.lessons.item_table.width() == id_width;
+        let fits = same_method && trained.training_state.item_table.width() == id_width;
         ensure!(
             fits,
             Mismatch,
             "warm_start: the earlier model is of another method or width; train with the same options"
         );
-        let known_users = carry_over(&mut user_table, users, &trained.lessons.user_table, &trained.users.ids);
-        let known_items = carry_over(&mut item_table, items, &trained.lessons.item_table, &earlier.segments[0].ids);
+        let known_users = carry_over(&mut user_table, users, &trained.training_state.user_table, &trained.users.ids);
+        let known_items =
+            carry_over(&mut item_table, items, &trained.training_state.item_table, &earlier.segments[0].ids);
         ensure!(
             2 * known_items >= items.len(),
             Mismatch,
@@ -165,7 +170,7 @@ pub fn weights(
             items.len()
         ))?;
     }
-    if problem::has_biases(settings) {
+    if recipe.has_biases() {
         // A column that is zero in every row gets no gradient and stays zero, which leaves it free for the bias.
         user_table.iter_mut().chain(item_table.iter_mut()).for_each(|row| row[row.len() - 1] = 0.0);
     }

@@ -5,7 +5,7 @@
 
 use super::{
     fit::History,
-    problem::Regime,
+    recipe::is_default_method,
     session::{Reuse, Session},
 };
 use crate::{
@@ -85,8 +85,8 @@ impl Dimension {
 }
 
 fn usual_space(settings: &Settings) -> Result<Vec<Dimension>> {
-    let space: &[_] = match (Regime::of(settings), settings.model) {
-        (Regime::Softmax, _) => &[
+    let space: &[_] = match (is_default_method(settings), settings.model) {
+        (true, _) => &[
             ("alpha", "0.3..20"),
             ("temperature", "0.1..0.4"),
             ("lr", "0.005..0.05"),

@@ -4,11 +4,11 @@ use super::blocks;
 use crate::{
     Matrix,
     kernels::vectorized,
-    train::backend::{ADAM_EPSILON, BETAS, Rates, Slot},
+    train::backend::{ADAM_EPSILON, BETAS, Parameter, Rates},
 };
 use rayon::prelude::*;
 
-pub fn update(slot: Slot<Matrix>, gradient: &Matrix, (first_row, first_column): (usize, usize), rates: Rates) {
+pub fn update(slot: Parameter<Matrix>, gradient: &Matrix, (first_row, first_column): (usize, usize), rates: Rates) {
     let width = slot.value.width().max(1);
     let [value, momentum, variance, average] =
         [slot.value, slot.momentum, slot.variance, slot.average].map(|all| blocks(all.values_mut(), width));

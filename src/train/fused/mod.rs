@@ -11,16 +11,14 @@ mod ranking;
 mod tower;
 
 use super::{
-    backend::{Backend, Rates, Slot, Weights},
+    backend::{Backend, Parameter, Rates, Weights},
     plan::{Edges, Plan},
     problem::Problem,
 };
 use crate::{
     Matrix, Result,
     base::{job::Job, lists::Lists, memory},
-    kernels::{Isa, float},
-    model::artifact::{BIAS_INPUT, serve_user},
-    search::{self, Index},
+    kernels::float,
 };
 use rayon::prelude::*;
 use std::borrow::Cow;
@@ -230,21 +228,18 @@ impl Backend for Fused<'_> {
         Ok(std::mem::take(&mut self.loss))
     }
 
-    fn update(&mut self, slot: Slot<Matrix>, gradient: &Matrix, corner: (usize, usize), rates: Rates) -> Result<()> {
+    fn update(
+        &mut self,
+        slot: Parameter<Matrix>,
+        gradient: &Matrix,
+        corner: (usize, usize),
+        rates: Rates,
+    ) -> Result<()> {
         adam::update(slot, gradient, corner, rates);
         Ok(())
     }
 
     fn rank(&mut self, vectors: &Matrix, users: &[u32], count: usize, job: &Job) -> Result<Lists<u32>> {
-        let (width, mut queries) = (vectors.width(), vectors.select(users)?);
-        let mut items = Matrix::from_slice(&vectors.values()[self.problem.users * width..], width)?;
-        if !self.problem.biases.is_empty() {
-            queries.par_iter_mut().for_each(serve_user);
-            items.iter_mut().zip(&self.problem.biases).for_each(|(item, bias)| item[width - 1] = bias / BIAS_INPUT);
-        }
-        let (index, histories) = (Index::build(items, &|slot| slot as u32, None, job)?, self.problem.histories);
-        let unseen = |query: usize, item: u32| histories.get(users[query] as usize).binary_search(&item).is_err();
-        let hits = search::each(Isa::choose(job.settings.simd)?, &index, &queries, |_| count, unseen, job)?;
-        Lists::group(users.len(), hits.pairs().map(|(query, hit)| (query, hit.row)))
+        super::validation::rank_on_cpu(self.problem, vectors, users, count, job)
     }
 }

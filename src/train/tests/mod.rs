@@ -3,7 +3,7 @@
 mod reference;
 
 use super::{
-    backend::{Backend, Rates, Slot, Weights},
+    backend::{Backend, Parameter, Rates, Weights},
     fused::Fused,
     network::{self, Network, State},
     plan::{DROPPED, Edges, Plan},
@@ -223,8 +223,12 @@ fn the_update_is_pytorchs_adamw() {
         let [mut value, mut momentum, mut variance, mut average] =
             [[1.0, -2.0], [0.0; 2], [0.0; 2], [0.0; 2]].map(|row| Matrix::from_slice(&row, 2).unwrap());
         for (steps, gradient) in (1..).zip([[0.5, -0.001], [-1.0, 3.0]]) {
-            let slot =
-                Slot { value: &mut value, momentum: &mut momentum, variance: &mut variance, average: &mut average };
+            let slot = Parameter {
+                value: &mut value,
+                momentum: &mut momentum,
+                variance: &mut variance,
+                average: &mut average,
+            };
             Fused::new(problem)?.update(
                 slot,
                 &Matrix::from_slice(&gradient, 2)?,

@@ -9,7 +9,7 @@ pub mod search;
 mod tower;
 
 use super::{
-    backend::{ADAM_EPSILON, BETAS, Backend, Rates, SHORTEST_IN_COSINE, Slot, Weights},
+    backend::{ADAM_EPSILON, BETAS, Backend, Parameter, Rates, SHORTEST_IN_COSINE, Weights},
     plan::{Edges, Plan},
     problem::Problem,
 };
@@ -277,12 +277,12 @@ impl Backend for Torch<'_> {
 
     fn update(
         &mut self,
-        slot: Slot<Tensor>,
+        slot: Parameter<Tensor>,
         gradient: &Tensor,
         (first_row, first_column): (usize, usize),
         rates: Rates,
     ) -> Result<()> {
-        let (Slot { value, momentum, variance, average }, wide) = (slot, f64::from);
+        let (Parameter { value, momentum, variance, average }, wide) = (slot, f64::from);
         let (rows, width) = value.size2()?;
         let gradient = gradient.f_narrow(0, first_row as i64, rows)?.f_narrow(1, first_column as i64, width)?;
         _ = momentum.f_lerp_(&gradient, wide(1.0 - BETAS[0]))?;
