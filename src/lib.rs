@@ -7,9 +7,9 @@
 #![cfg_attr(not(feature = "train"), allow(dead_code))]
 
 // Each module uses only those above it.
-pub mod base;
-
 pub mod kernels;
+
+pub mod base;
 
 pub mod search;
 
@@ -31,9 +31,9 @@ pub mod report;
 
 pub use base::{
     error::{Error, ErrorKind, Result},
-    job::{Cancel, Progress},
     matrix::Matrix,
     options::Options,
+    progress::{Cancel, Progress},
 };
 pub use data::{
     dataset::{Dataset, Interactions, Part},

@@ -1,42 +1,12 @@
 //! One long call: its settings, its threads, its progress reports and its cancelling.
 
-use super::{options::Options, settings::Settings};
-use crate::{Result, ensure, error};
-use std::{
-    sync::{
-        Arc,
-        atomic::{AtomicBool, Ordering},
-        mpsc,
-    },
-    thread,
+use super::{
+    options::Options,
+    progress::{Cancel, Progress},
+    settings::Settings,
 };
-
-/// Stops, from any thread, every call whose options hold a clone of it.
-#[derive(Debug, Clone, Default)]
-pub struct Cancel(Arc<AtomicBool>);
-
-impl Cancel {
-    pub fn cancel(&self) {
-        self.0.store(true, Ordering::Relaxed);
-    }
-
-    pub fn is_cancelled(&self) -> bool {
-        self.0.load(Ordering::Relaxed)
-    }
-}
-
-/// What a long call tells its progress callback.
-#[derive(Debug, Clone, PartialEq)]
-pub enum Progress {
-    /// `done` of `total` units of a phase are finished.
-    Phase { name: &'static str, done: u64, total: u64 },
-    /// An epoch has ended. There is no recall without a validation set.
-    Epoch { epoch: u32, limit: u32, loss: f64, valid_recall: Option<f64> },
-    /// A fact about the input or the run.
-    Note(String),
-    /// Something that is probably a mistake, though the call goes on.
-    Warning(String),
-}
+use crate::{Result, ensure, error};
+use std::{sync::mpsc, thread};
 
 /// What the code of a long call sees. It runs on the call's own thread pool, so rayon's iterators use that pool.
 pub struct Job {
@@ -50,7 +20,7 @@ impl Job {
     ///
     /// No thread outlives the call, so a host may fork or unload the library afterwards.
     pub fn run<T: Send>(options: &Options, work: impl FnOnce(&Job) -> Result<T> + Send) -> Result<T> {
-        let settings = Settings::resolve(options)?;
+        let settings = options.settings()?;
         let threads = match settings.threads {
             // The standard library caps this by the affinity mask and the cgroup's quota.
             0 => thread::available_parallelism().map_or(1, usize::from),

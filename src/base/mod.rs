@@ -3,10 +3,12 @@
 pub mod error;
 pub mod job;
 pub mod limits;
+pub mod linalg;
 pub mod lists;
 pub mod matrix;
 pub mod memory;
 pub mod options;
+pub mod progress;
 pub mod random;
 pub mod save;
 pub mod settings;

@@ -1,7 +1,7 @@
 //! The caller's options: text keys and values, a progress callback and a cancel token.
 
 use super::{
-    job::{Cancel, Progress},
+    progress::{Cancel, Progress},
     settings::Settings,
 };
 use crate::Result;
@@ -37,6 +37,11 @@ impl Options {
     /// The options that were set, by key.
     pub fn pairs(&self) -> impl Iterator<Item = (&str, &str)> {
         self.values.iter().map(|(key, value)| (key.as_str(), value.as_str()))
+    }
+
+    /// The options as typed values, with the defaults of those that weren't set.
+    pub fn settings(&self) -> Result<Settings> {
+        Settings::resolve(&self.values)
     }
 
     /// The callback runs on the thread that made the long call, and cancels that call by breaking.

@@ -1,6 +1,6 @@
 //! The options table, as `--help` and as docs/options.md.
 
-use tmlp::base::settings::{Architecture, Description, Preset, Settings, recipe};
+use tmlp::base::settings::{Architecture, Description, Preset, Settings, method_defaults};
 
 pub fn help() -> String {
     let mut text = String::from("Options for --set, with their defaults:\n");
@@ -31,7 +31,8 @@ pub fn markdown() -> String {
     for (name, model, preset) in
         [("preset=paper".to_owned(), Architecture::Tmlp, Preset::Paper)].into_iter().chain(methods)
     {
-        let changes: Vec<_> = recipe(model, preset).iter().map(|(key, value)| format!("`{key}={value}`")).collect();
+        let changes: Vec<_> =
+            method_defaults(model, preset).iter().map(|(key, value)| format!("`{key}={value}`")).collect();
         text += &format!("| `{name}` | {} |\n", changes.join(", "));
     }
     text.trim_end().to_owned()

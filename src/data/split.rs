@@ -3,9 +3,8 @@
 use super::{catalog::ABSENT, ids::Ids, truth::Truth};
 use crate::{
     Dataset, Part, Result,
-    base::{job::Job, lists::Lists, memory, random, settings::Split},
+    base::{job::Job, linalg, lists::Lists, memory, random, settings::Split},
     ensure,
-    kernels::linalg,
 };
 use rand::{RngExt, seq::SliceRandom};
 use rayon::prelude::*;

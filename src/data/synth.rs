@@ -8,12 +8,12 @@ use crate::{
     Dataset, Features, IdList, Interactions, Matrix, Options, Part, Result,
     base::{
         job::Job,
-        limits, memory,
+        limits, linalg, memory,
         random::{self, Random},
         save,
     },
     ensure,
-    kernels::{float, linalg},
+    kernels::float,
 };
 use rand::RngExt;
 use rand_distr::StandardNormal;

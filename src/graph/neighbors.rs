@@ -4,7 +4,6 @@ use crate::{
     Ids, Matrix, Result,
     base::{job::Job, lists::Lists, memory},
     data::catalog::{ABSENT, ItemFeatures, Modality},
-    kernels::Isa,
     search::{Hit, Index, Nearest, Usage},
 };
 use rayon::prelude::*;
@@ -46,7 +45,7 @@ fn index_of(unit_rows: Matrix, items: &[u32], job: &Job) -> Result<Index> {
 
 /// The [`Finder`] that runs on the CPU.
 pub fn scan(unit_rows: Matrix, items: &[u32], nearest: &Nearest, job: &Job) -> Result<()> {
-    nearest.search(Isa::choose(job.settings.simd)?, &index_of(unit_rows, items, job)?, None, job)
+    nearest.search(job.settings.isa()?, &index_of(unit_rows, items, job)?, None, job)
 }
 
 /// `earlier` holds an earlier run's items and lists, which are reused where features haven't changed.
@@ -113,7 +112,7 @@ impl Neighborhoods {
         }
         if !kept.is_empty() && !fresh.is_empty() {
             let index = |items: &[u32]| index_of(features.unit_rows(items)?, items, job);
-            nearest.search(Isa::choose(job.settings.simd)?, &index(&fresh)?, Some(&index(&kept)?), job)?;
+            nearest.search(job.settings.isa()?, &index(&fresh)?, Some(&index(&kept)?), job)?;
         }
         let others = nearest.into_lists()?;
         let selves = items.iter().map(|&row| (row, Hit { row, score: 1.0 }));

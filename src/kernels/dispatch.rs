@@ -1,6 +1,5 @@
 //! Choosing an instruction set at run time.
 
-use crate::{Result, base::settings::Simd, ensure};
 use once_cell::race::OnceNonZeroUsize;
 use std::num::NonZeroUsize;
 
@@ -28,26 +27,17 @@ impl Isa {
         })
     }
 
-    pub fn choose(simd: Simd) -> Result<Self> {
-        let level = match simd {
-            Simd::Auto => return Ok(Self::best()),
-            Simd::Avx512 => Level::Avx512,
-            Simd::Avx2 => Level::Avx2,
-            Simd::Portable => Level::Portable,
-        };
-        ensure!(level <= Self::best().0, Unsupported, "this processor can't run simd={simd}");
-        Ok(Self(level))
-    }
-
+    /// Every instruction set that this processor has, the slowest first.
     pub fn available() -> impl Iterator<Item = Self> {
-        [Simd::Portable, Simd::Avx2, Simd::Avx512].into_iter().filter_map(|simd| Self::choose(simd).ok())
+        [Level::Portable, Level::Avx2, Level::Avx512].into_iter().filter(|&level| level <= Self::best().0).map(Self)
     }
 
-    pub fn simd(self) -> Simd {
+    /// As the option `simd` spells it.
+    pub fn name(self) -> &'static str {
         match self.0 {
-            Level::Portable => Simd::Portable,
-            Level::Avx2 => Simd::Avx2,
-            Level::Avx512 => Simd::Avx512,
+            Level::Portable => "portable",
+            Level::Avx2 => "avx2",
+            Level::Avx512 => "avx512",
         }
     }
 

@@ -4,7 +4,6 @@
 mod dispatch;
 pub mod float;
 pub mod int8;
-pub mod linalg;
 pub mod pages;
 
 pub use dispatch::Isa;

@@ -11,7 +11,7 @@ use crate::{
     Matrix, Result,
     base::{job::Job, lists::Lists},
     data::catalog::ItemFeatures,
-    kernels::{Isa, float},
+    kernels::float,
     search::{self, Hit, Index},
 };
 use rayon::prelude::*;
@@ -154,7 +154,7 @@ impl Content {
     ) -> Result<Placed> {
         let keys = self.keys(projected, rows)?;
         let wanted = |row: usize| if float::peak(keys.row(row)) > 0.0 { ANCHORS } else { 0 };
-        let anchors = search::each(Isa::choose(job.settings.simd)?, anchors, &keys, wanted, |_, _| true, job)?;
+        let anchors = search::each(job.settings.isa()?, anchors, &keys, wanted, |_, _| true, job)?;
         let (encoded, blend) = (self.encode(projected, rows, job)?, f64::from(self.recipe.blend));
         let mut vectors = Matrix::zeros(rows.len(), trained.width())?;
         vectors.par_iter_mut().enumerate().for_each(|(at, vector)| {

@@ -2,9 +2,9 @@
 
 use crate::{
     Matrix, Result,
-    base::job::Job,
+    base::{job::Job, linalg},
     data::catalog::ItemFeatures,
-    kernels::{float, linalg},
+    kernels::float,
 };
 use faer::Accum;
 use rayon::prelude::*;

@@ -3,12 +3,12 @@
 //! This file runs them with faer; training runs the same description with tch or its own fused kernels.
 
 use crate::{
-    base::{random::Random, settings::Activation},
-    kernels::{
-        float,
+    base::{
         linalg::{multiply, rows_of},
-        vectorized,
+        random::Random,
+        settings::Activation,
     },
+    kernels::{float, vectorized},
 };
 use faer::Accum;
 use rand::RngExt;

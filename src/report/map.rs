@@ -3,8 +3,8 @@
 use super::Subject;
 use crate::{
     Matrix, Result,
-    base::{job::Job, random},
-    kernels::{Isa, float, linalg},
+    base::{job::Job, linalg, random},
+    kernels::{Isa, float},
     search::{self, Index},
 };
 use maud::{Markup, html};

@@ -3,8 +3,8 @@
 use super::Subject;
 use crate::{
     IdList, Query, Result, Scratch,
-    base::lists::Lists,
-    kernels::{float, linalg},
+    base::{linalg, lists::Lists},
+    kernels::float,
 };
 use maud::{Markup, html};
 

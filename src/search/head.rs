@@ -6,8 +6,8 @@
 use super::code;
 use crate::{
     Matrix, Result,
-    base::job::Job,
-    kernels::{float, linalg},
+    base::{job::Job, linalg},
+    kernels::float,
 };
 use rayon::prelude::*;
 

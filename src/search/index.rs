@@ -6,12 +6,11 @@ use super::{
 };
 use crate::{
     Matrix, Result,
-    base::{job::Job, memory, memory::Aligned},
+    base::{job::Job, linalg, memory, memory::Aligned},
     ensure,
     kernels::{
         Isa, float,
         int8::{self, BLOCK, Lane, TILE},
-        linalg,
     },
 };
 use bytemuck::{Pod, Zeroable};
@@ -92,7 +91,7 @@ impl Index {
         if usage.is_some_and(|usage| usage.clustered) && count > SPAN {
             let pivots =
                 Self::build(vectors.select(&linalg::spread(count, count / CLUSTER))?, &|slot| slot as u32, None, job)?;
-            let nearest = super::each(Isa::choose(job.settings.simd)?, &pivots, &vectors, |_| 1, |_, _| true, job)?;
+            let nearest = super::each(job.settings.isa()?, &pivots, &vectors, |_| 1, |_, _| true, job)?;
             order.par_sort_unstable_by_key(|&slot| (nearest.get(slot as usize)[0].row, slot));
         } else {
             order.par_sort_unstable_by_key(|&slot| (!entries[slot as usize].fit.length.to_bits(), slot));

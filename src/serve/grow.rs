@@ -3,12 +3,7 @@
 use super::{Model, import::checked_vectors};
 use crate::{
     Features, Id, Ids, Matrix, Options, Result,
-    base::{
-        job::Job,
-        limits,
-        lists::Lists,
-        settings::{Settings, Space},
-    },
+    base::{job::Job, limits, lists::Lists, settings::Space},
     data::catalog::{ItemFeatures, intern_rows},
     ensure, error,
     model::{
@@ -39,7 +34,7 @@ fn list_items(features: &[&Features]) -> Result<(Ids, Vec<Vec<u32>>)> {
 impl Model {
     /// The rows and width of what [`Self::embed_items`] returns for these arguments.
     pub fn embedding_shape(&self, features: &[&Features], options: &Options) -> Result<(usize, usize)> {
-        Ok((list_items(features)?.0.len(), self.width_in(Settings::resolve(options)?.space)))
+        Ok((list_items(features)?.0.len(), self.width_in(options.settings()?.space)))
     }
 
     fn width_in(&self, space: Space) -> usize {

@@ -34,7 +34,7 @@ pub struct Model {
 
 impl Model {
     pub(crate) fn new(artifact: Artifact, job: &Job) -> Result<Self> {
-        Ok(Self { artifact, isa: Isa::choose(job.settings.simd)?, spares: Arc::default() })
+        Ok(Self { artifact, isa: job.settings.isa()?, spares: Arc::default() })
     }
 
     pub fn load(path: impl AsRef<Path>, options: &Options) -> Result<Self> {
@@ -112,7 +112,7 @@ impl Model {
             "added_items": self.item_count() - self.artifact.segments[0].ids.len(),
             "width": self.width(),
             "scanned_width": self.artifact.segments[0].index.head_width(),
-            "simd": self.isa.simd(),
+            "simd": self.isa.name(),
             "features": features.collect::<serde_json::Map<_, _>>(),
             "metadata": self.metadata(),
             "training": self.record(),

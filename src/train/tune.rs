@@ -150,7 +150,7 @@ pub fn search(
             let mut run = || {
                 let mut options = options.clone();
                 chosen.iter().try_for_each(|(key, value)| options.set(key, value))?;
-                let quiet = job.quietly(Settings::resolve(&options)?);
+                let quiet = job.quietly(options.settings()?);
                 // The first trial says what it read.
                 let session = Session::new(dataset, None, &mut reuse, if best.is_none() { job } else { &quiet })?;
                 session.trial(

@@ -4,7 +4,6 @@ use super::problem::Problem;
 use crate::{
     Matrix, Result,
     base::{job::Job, lists::Lists},
-    kernels::Isa,
     model::artifact::{BIAS_INPUT, serve_user},
     search::{self, Index},
 };
@@ -20,6 +19,6 @@ pub fn rank_on_cpu(problem: &Problem, vectors: &Matrix, users: &[u32], count: us
     }
     let (index, histories) = (Index::build(items, &|slot| slot as u32, None, job)?, problem.histories);
     let unseen = |query: usize, item: u32| histories.get(users[query] as usize).binary_search(&item).is_err();
-    let hits = search::each(Isa::choose(job.settings.simd)?, &index, &queries, |_| count, unseen, job)?;
+    let hits = search::each(job.settings.isa()?, &index, &queries, |_| count, unseen, job)?;
     Lists::group(users.len(), hits.pairs().map(|(query, hit)| (query, hit.row)))
 }

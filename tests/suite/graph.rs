@@ -81,7 +81,7 @@ fn assert_neighbours_are_exact(devices: impl Iterator<Item = String> + Clone) {
 
 #[test]
 fn neighbours_are_exact_with_every_kernel_and_through_libtorch() {
-    let kernels: Vec<_> = Isa::available().map(|isa| format!("device=cpu simd={}", isa.simd())).collect();
+    let kernels: Vec<_> = Isa::available().map(|isa| format!("device=cpu simd={}", isa.name())).collect();
     assert_neighbours_are_exact(kernels.into_iter().chain(["device=cpu backend=torch".into()]));
 }
 

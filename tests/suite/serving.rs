@@ -153,7 +153,7 @@ fn awkward_vectors_are_ranked_exactly_by_every_kernel() {
             Features::new(name, ids(rows.clone()), awkward_vectors(rows.len(), width, seed >= 6, &mut random)).unwrap()
         };
         let (seen, options) =
-            (dataset_of((0..300).map(|at| (at % 30, at * at % items)), []), options(&format!("simd={}", isa.simd())));
+            (dataset_of((0..300).map(|at| (at % 30, at * at % items)), []), options(&format!("simd={}", isa.name())));
         let model = Model::from_vectors(
             &vectors("items", (0..items).collect()),
             Some(&vectors("users", (0..30).collect())),

@@ -6,9 +6,9 @@ mod value;
 pub use table::*;
 pub use value::{Auto, Device};
 
-use super::options::Options;
+use crate::kernels::Isa;
 use crate::{Error, Result, ensure, error};
-use std::ops::RangeInclusive;
+use std::{collections::BTreeMap, ops::RangeInclusive};
 use value::Value;
 
 /// One row of the reference.
@@ -40,6 +40,8 @@ macro_rules! settings {
         #[derive(Debug, Clone, PartialEq)]
         pub struct Settings {
             $($($(#[doc = $help])+ pub $key: $type,)+)+
+            /// The options that the caller set, as text.
+            pub given: std::collections::BTreeMap<String, String>,
             /// `weight.NAME`, by modality.
             pub weights: std::collections::BTreeMap<String, f64>,
             /// `meta.NAME`: the caller's own notes, stored in the model.
@@ -50,6 +52,7 @@ macro_rules! settings {
             fn default() -> Self {
                 Self {
                     $($($key: $default.parse().ok().expect("a default parses"),)+)+
+                    given: Default::default(),
                     weights: Default::default(),
                     metadata: Default::default(),
                 }
@@ -94,10 +97,9 @@ fn unknown(key: &str) -> Error {
 
 impl Settings {
     /// The defaults, then those of the chosen model and preset, then what the caller set.
-    pub fn resolve(options: &Options) -> Result<Self> {
-        let apply = |mut settings: Self| {
-            options.pairs().try_for_each(|(key, value)| settings.set(key, value)).map(|()| settings)
-        };
+    pub fn resolve(given: &BTreeMap<String, String>) -> Result<Self> {
+        let apply =
+            |mut settings: Self| given.iter().try_for_each(|(key, value)| settings.set(key, value)).map(|()| settings);
         let chosen = apply(Self::default())?;
         ensure!(
             chosen.preset == Preset::Default || chosen.model == Architecture::Tmlp,
@@ -106,8 +108,20 @@ impl Settings {
             chosen.model
         );
         let mut settings = Self::default();
-        recipe(chosen.model, chosen.preset).into_iter().try_for_each(|(key, value)| settings.set(key, value))?;
+        method_defaults(chosen.model, chosen.preset)
+            .into_iter()
+            .try_for_each(|(key, value)| settings.set(key, value))?;
+        settings.given = given.clone();
         apply(settings)
+    }
+
+    /// The instruction set of the search kernels.
+    pub fn isa(&self) -> Result<Isa> {
+        if self.simd == Simd::Auto {
+            return Ok(Isa::best());
+        }
+        let chosen = Isa::available().find(|isa| isa.name() == self.simd.to_string());
+        chosen.ok_or_else(|| error!(Unsupported, "this processor can't run simd={}", self.simd))
     }
 
     pub fn set(&mut self, key: &str, text: &str) -> Result<()> {

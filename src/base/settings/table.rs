@@ -151,7 +151,7 @@ settings! {
 }
 
 /// The defaults that a model or preset changes.
-pub fn recipe(model: Architecture, preset: Preset) -> Vec<(&'static str, &'static str)> {
+pub fn method_defaults(model: Architecture, preset: Preset) -> Vec<(&'static str, &'static str)> {
     let published = [("evidence", "false"), ("averaging", "0")];
     let without_content = [("alpha", "0"), ("lr", "0.001"), ("decay", "0"), ("patience", "50")];
     let own: &[_] = match (model, preset) {

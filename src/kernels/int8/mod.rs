@@ -82,12 +82,11 @@ vectorized! {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::base::random;
-    use rand::RngExt;
+    use rand::{RngExt, SeedableRng};
 
     #[test]
     fn every_kernel_equals_the_portable_one() {
-        let mut random = random::stream(1, "kernels", 0);
+        let mut random = rand_xoshiro::Xoshiro256PlusPlus::seed_from_u64(1);
         for (isa, round) in Isa::available().flat_map(|isa| (0..60).map(move |round| (isa, round))) {
             let (width, levels) = (64 * (1 + round % 4), query_levels(isa) as i8);
             // Some rounds use only the extremes, where a 16-bit sum would saturate.

@@ -3,9 +3,9 @@
 use super::{Evidence, ITEM_SIGNALS, SCALING, Signal};
 use crate::{
     Matrix, Result,
-    base::{job::Job, lists::Lists, memory},
+    base::{job::Job, linalg, lists::Lists, memory},
     data::catalog::ABSENT,
-    kernels::{float, linalg},
+    kernels::float,
     train::fit::Validation,
 };
 use faer::{Accum, Mat, linalg::solvers::Solve};

@@ -7,12 +7,12 @@ use super::{
 };
 use crate::{
     Matrix, Result,
-    base::{lists::Lists, memory},
-    kernels::{
-        float,
+    base::{
         linalg::{multiply, rows_of},
-        vectorized,
+        lists::Lists,
+        memory,
     },
+    kernels::{float, vectorized},
     search::Hit,
     train::{
         plan::BatchItems,

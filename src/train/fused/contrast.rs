@@ -3,11 +3,8 @@
 use super::{BLOCK, blocks, encode, share_of, sum_parts};
 use crate::{
     Matrix, Result,
-    kernels::{
-        float,
-        linalg::{multiply, rows_of},
-        vectorized,
-    },
+    base::linalg::{multiply, rows_of},
+    kernels::{float, vectorized},
 };
 use faer::Accum;
 use rayon::prelude::*;

@@ -1,12 +1,11 @@
 //! The towers' backward pass, for one block of rows.
 
 use crate::{
-    base::settings::Activation,
-    kernels::{
-        float,
+    base::{
         linalg::{multiply, rows_of},
-        vectorized,
+        settings::Activation,
     },
+    kernels::{float, vectorized},
     model::tower::{Encoder, LEAK, Layer, Noise, Tape, Tower, Trace, moments},
 };
 use faer::Accum;
