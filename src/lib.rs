@@ -15,6 +15,8 @@ pub mod search;
 
 pub mod data;
 
+mod container;
+
 mod graph;
 
 pub mod model;
@@ -47,35 +49,37 @@ pub use serve::{Answer, Filter, FilterKind, Model, Outcome, Query, Scratch};
 pub use train::tune;
 
 use base::job::Job;
+use graph::neighbors::Finder;
 
 /// Finds each item's neighbours in every modality, fuses them, and prunes the result. It reads no interactions.
 pub fn prune(dataset: &Dataset, options: &Options) -> Result<ItemGraph> {
-    Job::run(options, |job| {
-        let catalog = data::catalog::Catalog::new(dataset, job)?;
-        ensure!(
-            !catalog.modalities.is_empty(),
-            BadInput,
-            "pruning needs features that differ between items, or neighbour lists"
-        );
-        #[cfg(feature = "train")]
-        let finder = train::Processor::choose(&job.settings)?.neighbor_finder();
-        #[cfg(not(feature = "train"))]
-        let finder = {
-            let on_gpu = matches!(job.settings.device, base::settings::Device::Cuda(_));
-            ensure!(!on_gpu, Unsupported, "this build of tmlp has no libtorch, so it can't use a GPU");
-            Box::new(graph::neighbors::scan)
-        };
-        ItemGraph::build(&catalog, &*finder, job)
-    })
+    Job::run(options, |job| ItemGraph::from_content(dataset, &*neighbor_finder(job)?, job))
 }
 
-/// Trains a model. Without a `graph`, one is built from the dataset's features.
+#[cfg(feature = "train")]
+fn neighbor_finder(job: &Job) -> Result<Box<Finder>> {
+    Ok(train::Processor::choose(&job.settings)?.neighbor_finder())
+}
+
+#[cfg(not(feature = "train"))]
+fn neighbor_finder(job: &Job) -> Result<Box<Finder>> {
+    let wants_gpu = matches!(job.settings.device, base::settings::Device::Cuda(_));
+    ensure!(!wants_gpu, Unsupported, "this build of tmlp only serves; `make CUDA=1` builds a libtmlp that can use a GPU");
+    Ok(Box::new(graph::neighbors::scan))
+}
+
+/// Trains a model. A `graph` from [`prune`] spares it the search for neighbours, and changes nothing else.
+#[cfg(feature = "train")]
 pub fn train(dataset: &Dataset, graph: Option<&ItemGraph>, options: &Options) -> Result<Model> {
-    #[cfg(feature = "train")]
-    return Job::run(options, |job| train::run(dataset, graph, job));
-    #[cfg(not(feature = "train"))]
-    {
-        let _ = (dataset, graph, options);
-        Err(error!(Unsupported, "this build of tmlp only serves; train with libtmlp.so or the tmlp command"))
-    }
+    let options = match graph {
+        Some(graph) => &graph.complete(options)?,
+        None => options,
+    };
+    Job::run(options, |job| train::run(dataset, graph, job))
+}
+
+/// An error, since this build only serves.
+#[cfg(not(feature = "train"))]
+pub fn train(_dataset: &Dataset, _graph: Option<&ItemGraph>, _options: &Options) -> Result<Model> {
+    Err(error!(Unsupported, "this build of tmlp only serves; train with libtmlp.so or the tmlp command"))
 }

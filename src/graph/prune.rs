@@ -12,50 +12,73 @@ use crate::{
 use rand::RngExt;
 use rayon::prelude::*;
 
-/// The mutual information of "is in one neighbourhood" and "is in the other", over `items` items.
-fn mutual_information(items: f64, both: f64, [size_a, size_b]: [f64; 2], [p_a, p_b]: [f64; 2]) -> f64 {
-    let cells = [
-        (both, p_a * p_b),
-        (size_a - both, p_a * (1.0 - p_b)),
-        (size_b - both, (1.0 - p_a) * p_b),
-        (items - size_a - size_b + both, (1.0 - p_a) * (1.0 - p_b)),
-    ];
-    let term = |(count, independent): (f64, f64)| {
-        if count > 0.0 { count / items * (count / items / independent).ln() } else { 0.0 }
+/// Mutual information is rounded to this many parts, so that values which differ only by the order of a sum tie.
+const RESOLUTION: f64 = 1e12;
+
+/// An item's row of the fused graph.
+#[derive(Clone, Copy)]
+struct Neighborhood {
+    size: f64,
+    /// The chance that an item is in it.
+    marginal: f64,
+}
+
+/// The mutual information of "is in `a`" and "is in `b`", over `items` items of which `shared` are in both.
+fn mutual_information(items: f64, shared: f64, a: Neighborhood, b: Neighborhood) -> f64 {
+    let term = |count: f64, if_independent: f64| {
+        let joint = count / items;
+        if count > 0.0 { joint * (joint / if_independent).ln() } else { 0.0 }
     };
-    cells.into_iter().map(term).sum()
+    term(shared, a.marginal * b.marginal)
+        + term(a.size - shared, a.marginal * (1.0 - b.marginal))
+        + term(b.size - shared, (1.0 - a.marginal) * b.marginal)
+        + term(items - a.size - b.size + shared, (1.0 - a.marginal) * (1.0 - b.marginal))
+}
+
+fn neighborhood(graph: &Sparse, row: usize, marginals: Marginals) -> Neighborhood {
+    let (columns, weights) = sparse::row(graph, row);
+    let size = columns.len() as f64;
+    let mass = match marginals {
+        Marginals::Weighted => weights.iter().sum(),
+        Marginals::Count => size,
+    };
+    Neighborhood { size, marginal: mass / graph.rows() as f64 }
+}
+
+/// The paper's measure of an edge.
+fn topological_similarity(graph: &Sparse, neighborhoods: &[Neighborhood], row: usize, other: usize) -> f64 {
+    let (own, _) = sparse::row(graph, row);
+    let (theirs, _) = sparse::row(graph, other);
+    let shared = theirs.iter().filter(|item| own.binary_search(item).is_ok()).count();
+    let information = mutual_information(graph.rows() as f64, shared as f64, neighborhoods[row], neighborhoods[other]);
+    (information * RESOLUTION).round()
 }
 
 pub fn prune(graph: &Sparse, job: &Job) -> Result<Sparse> {
-    let (settings, items) = (&job.settings, graph.rows() as f64);
-    let marginal = |(columns, weights): (&[u32], &[f64])| match settings.marginals {
-        Marginals::Weighted => weights.iter().sum::<f64>() / items,
-        Marginals::Count => columns.len() as f64 / items,
-    };
-    let marginals = memory::collect((0..graph.rows()).map(|row| marginal(sparse::row(graph, row))))?;
-    let kept_of = |row: usize| {
+    let settings = &job.settings;
+    let neighborhoods = memory::collect((0..graph.rows()).map(|row| neighborhood(graph, row, settings.marginals)))?;
+    let kept_edges = |row: usize| {
         job.check()?;
-        let ((own, weights), mut random) =
-            (sparse::row(graph, row), random::stream(settings.seed, "pruning", row as u64));
-        let mut merit = |other: usize| match settings.pruning {
-            Pruning::Topological => {
-                let theirs = sparse::row(graph, other).0;
-                let both = theirs.iter().filter(|item| own.binary_search(item).is_ok()).count() as f64;
-                let sizes = [own.len() as f64, theirs.len() as f64];
-                // Rounding makes ties of values that differ only by the order of a sum.
-                (mutual_information(items, both, sizes, [marginals[row], marginals[other]]) * 1e12).round()
+        let mut random = random::stream(settings.seed, "pruning", row as u64);
+        let (columns, weights) = sparse::row(graph, row);
+        let mut ranked = Vec::new();
+        for (&other, &weight) in columns.iter().zip(weights) {
+            if other as usize == row {
+                continue;
             }
-            Pruning::Random | Pruning::None => random.random(),
-        };
-        let others = own.iter().zip(weights).filter(|(other, _)| **other as usize != row);
-        let mut ranked: Vec<_> = others.map(|(&other, &weight)| (merit(other as usize), other, weight)).collect();
+            let merit = match settings.pruning {
+                Pruning::Topological => topological_similarity(graph, &neighborhoods, row, other as usize),
+                Pruning::Random | Pruning::None => random.random(),
+            };
+            ranked.push((merit, (row as u32, other, weight)));
+        }
         if settings.pruning != Pruning::None {
             ranked.sort_by(|a, b| b.0.total_cmp(&a.0));
             ranked.truncate(settings.keep);
         }
-        Ok(ranked.into_iter().map(|(_, other, weight)| (row as u32, other, weight)).collect())
+        Ok(ranked.into_iter().map(|(_, edge)| edge).collect())
     };
-    let kept = (0..graph.rows()).into_par_iter().map(kept_of).collect::<Result<Vec<Vec<_>>>>()?;
+    let kept: Vec<Vec<_>> = (0..graph.rows()).into_par_iter().map(kept_edges).collect::<Result<_>>()?;
     sparse::from_edges(graph.rows(), kept.iter().flatten().copied())
 }
 
@@ -66,21 +89,24 @@ pub fn corrupt(graph: Sparse, job: &Job) -> Result<Sparse> {
     }
     let mut random = random::stream(job.settings.seed, "corruption", 0);
     let mut edges = memory::with_capacity(graph.nnz())?;
-    edges.extend(sparse::edges(&graph).map(|(row, other, weight)| {
-        let redirected = row != other && random.random_bool(job.settings.corruption);
-        (row, if redirected { random.random_range(0..graph.rows() as u32) } else { other }, weight)
-    }));
+    for (row, mut other, weight) in sparse::edges(&graph) {
+        if row != other && random.random_bool(job.settings.corruption) {
+            other = random.random_range(0..graph.rows() as u32);
+        }
+        edges.push((row, other, weight));
+    }
     sparse::from_edges(graph.rows(), edges.iter().copied())
 }
 
 #[cfg(test)]
 mod tests {
-    use super::mutual_information;
+    use super::{Neighborhood, mutual_information};
 
     #[test]
     fn identical_neighbourhoods_share_their_whole_entropy_and_independent_ones_nothing() {
+        let tenth = Neighborhood { size: 10.0, marginal: 0.1 };
         let entropy = -(0.1f64 * 0.1f64.ln() + 0.9 * 0.9f64.ln());
-        assert!((mutual_information(100.0, 10.0, [10.0; 2], [0.1; 2]) - entropy).abs() < 1e-12);
-        assert!(mutual_information(100.0, 1.0, [10.0; 2], [0.1; 2]).abs() < 1e-12);
+        assert!((mutual_information(100.0, 10.0, tenth, tenth) - entropy).abs() < 1e-12);
+        assert!(mutual_information(100.0, 1.0, tenth, tenth).abs() < 1e-12);
     }
 }

@@ -5,24 +5,35 @@ use crate::{
     base::{lists::Lists, memory},
     search::Hit,
 };
+use bytemuck::{Pod, Zeroable};
 use rayon::prelude::*;
 
 pub type Sparse = sprs::CsMatI<f64, u32, usize>;
 
+/// Tasks for each thread in [`build_rows`]: enough to even out rows of very different cost.
+const TASKS_PER_THREAD: usize = 16;
+
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+struct Cell {
+    column: u64,
+    weight: f64,
+}
+
 /// The weights of repeated edges add up.
 pub fn from_edges(size: usize, edges: impl Iterator<Item = (u32, u32, f64)> + Clone) -> Result<Sparse> {
-    let rows = Lists::group(size, edges.map(|(row, column, weight)| (row, [column.into(), weight.to_bits()])))?;
-    let count = rows.values().len();
-    let (mut starts, mut columns, mut weights) =
-        (memory::with_capacity(size + 1)?, memory::with_capacity(count)?, memory::with_capacity(count)?);
-    let mut sorted: Vec<[u64; 2]> = Vec::new();
+    let rows = Lists::group(size, edges.map(|(row, column, weight)| (row, Cell { column: column.into(), weight })))?;
+    let mut starts = memory::with_capacity(size + 1)?;
+    let mut columns = memory::with_capacity(rows.values().len())?;
+    let mut weights = memory::with_capacity(rows.values().len())?;
+    let mut sorted: Vec<Cell> = Vec::new();
     for row in rows.iter() {
         starts.push(columns.len());
         row.clone_into(&mut sorted);
-        sorted.sort_by_key(|entry| entry[0]);
-        for repeats in sorted.chunk_by(|a, b| a[0] == b[0]) {
-            columns.push(repeats[0][0] as u32);
-            weights.push(repeats.iter().map(|entry| f64::from_bits(entry[1])).sum());
+        sorted.sort_by_key(|cell| cell.column);
+        for repeats in sorted.chunk_by(|a, b| a.column == b.column) {
+            columns.push(repeats[0].column as u32);
+            weights.push(repeats.iter().map(|cell| cell.weight).sum());
         }
     }
     starts.push(columns.len());
@@ -58,19 +69,54 @@ pub fn build_rows<S>(
     state: impl Fn() -> Result<S> + Sync,
     fill: impl Fn(&mut S, usize, &mut Vec<Hit>) -> Result<()> + Sync,
 ) -> Result<Lists<Hit>> {
-    let size = count.div_ceil(16 * rayon::current_num_threads()).max(1);
-    let part = |first: usize| {
-        let (mut state, mut lists, mut list) = (state()?, Lists::default(), Vec::new());
-        for row in first..count.min(first + size) {
+    let task_rows = count.div_ceil(TASKS_PER_THREAD * rayon::current_num_threads()).max(1);
+    let build_part = |first: usize| {
+        let mut state = state()?;
+        let mut lists = Lists::default();
+        let mut list = Vec::new();
+        for row in first..count.min(first + task_rows) {
             list.clear();
             fill(&mut state, row, &mut list)?;
             lists.push(&list)?;
         }
         Ok(lists)
     };
+    let parts: Vec<Lists<Hit>> = (0..count).into_par_iter().step_by(task_rows).map(build_part).collect::<Result<_>>()?;
     let mut all = Lists::default();
-    for lists in (0..count).into_par_iter().step_by(size).map(part).collect::<Result<Vec<Lists<Hit>>>>()? {
-        lists.iter().try_for_each(|list| all.push(list))?;
+    for part in parts {
+        for list in part.iter() {
+            all.push(list)?;
+        }
     }
     Ok(all)
+}
+
+/// Sums weights by row in a dense table, and remembers which rows it has touched.
+pub struct Accumulator {
+    sums: Vec<f32>,
+    touched: Vec<u32>,
+}
+
+impl Accumulator {
+    pub fn new(rows: usize) -> Result<Self> {
+        Ok(Self { sums: memory::zeroed(rows)?, touched: Vec::new() })
+    }
+
+    #[inline]
+    pub fn add(&mut self, row: u32, weight: f32) {
+        if self.sums[row as usize] == 0.0 {
+            self.touched.push(row);
+        }
+        self.sums[row as usize] += weight;
+    }
+
+    /// Moves the positive sums to `links`, and starts again from zero.
+    pub fn drain_into(&mut self, links: &mut Vec<Hit>) {
+        for row in self.touched.drain(..) {
+            let score = std::mem::take(&mut self.sums[row as usize]);
+            if score > 0.0 {
+                links.push(Hit { row, score });
+            }
+        }
+    }
 }

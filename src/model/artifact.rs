@@ -1,25 +1,13 @@
 //! Everything in a model, and finding an item's data in it.
 
-use super::{content::Content, record::Record, segment::Segment};
-use crate::{
-    Id, Ids, Matrix, Result,
-    base::{lists::Lists, memory},
-    graph::Neighborhoods,
-    kernels::float,
-    search::{Hit, Index},
+use super::{
+    placement::Placer, popularity::Popularity, record::Record, segment::Segment, served::Served,
+    training_state::StateSource,
 };
+use crate::{Id, Ids, Matrix, Result, base::lists::Lists, error, kernels::float, search::Hit};
 use foldhash::HashMap;
 use std::{collections::BTreeMap, sync::Arc};
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
-
-/// In a model with biases, the last number of every user's vector, which multiplies each item's bias.
-pub const BIAS_INPUT: f32 = 0.5;
-
-/// Gives a learned user vector, whose last number is zero, the form that a model with biases serves.
-pub fn serve_user(vector: &mut [f32]) {
-    float::normalize(vector);
-    vector[vector.len() - 1] = BIAS_INPUT;
-}
 
 #[derive(Debug, Default)]
 pub struct Users {
@@ -29,53 +17,15 @@ pub struct Users {
     pub histories: Lists<u32>,
 }
 
-/// What queries never read: a warm start and the report do.
-#[derive(Debug, Default)]
-pub struct TrainingState {
-    pub neighborhoods: Vec<Neighborhoods>,
-    pub pruned: Lists<Hit>,
-    /// The learned embedding tables, before any aggregation.
-    pub item_table: Matrix,
-    pub user_table: Matrix,
-}
-
 /// The part that adding items never changes.
 #[derive(Debug, Default)]
 pub struct Trained {
     pub record: Record,
-    /// Whether the last number of an item's vector is its bias, and no part of its direction.
-    pub biased: bool,
     pub users: Users,
     pub popularity: Popularity,
-    /// With the search keys of the items that have both features and interactions.
-    pub content: Option<(Content, Index)>,
-    pub training_state: TrainingState,
-}
-
-#[derive(Debug, Default)]
-pub struct Popularity {
-    /// The number of users of each item of the first segment.
-    pub counts: Vec<u32>,
-    /// Those items, most popular first.
-    pub order: Vec<u32>,
-}
-
-impl Popularity {
-    pub fn new(counts: Vec<u32>) -> Result<Self> {
-        let mut order = memory::collect(0..counts.len() as u32)?;
-        order.sort_by_key(|&row| !counts[row as usize]);
-        Ok(Self { counts, order })
-    }
-
-    pub fn of(histories: &Lists<u32>, items: usize) -> Result<Self> {
-        let mut counts = memory::zeroed::<u32>(items)?;
-        histories.values().iter().for_each(|&item| counts[item as usize] += 1);
-        Self::new(counts)
-    }
-
-    pub fn hit(&self, row: u32) -> Hit {
-        Hit { row, score: self.counts.get(row as usize).map_or(0.0, |&count| count as f32) }
-    }
+    /// `None` for a model without features.
+    pub placer: Option<Placer>,
+    pub training_state: StateSource,
 }
 
 /// Where an item's current vector is.
@@ -98,8 +48,9 @@ pub struct Artifact {
 }
 
 /// A hash of some ids that also depends on `seed`.
-pub fn token(ids: &Ids, seed: u64) -> u64 {
-    xxh3_64_with_seed(ids.names().values(), xxh3_64_with_seed(bytemuck::cast_slice(ids.names().offsets()), seed))
+pub fn lineage_token(ids: &Ids, seed: u64) -> u64 {
+    let of_offsets = xxh3_64_with_seed(bytemuck::cast_slice(ids.names().offsets()), seed);
+    xxh3_64_with_seed(ids.names().values(), of_offsets)
 }
 
 impl Artifact {
@@ -109,37 +60,43 @@ impl Artifact {
         lineage: Arc<[u64]>,
         metadata: BTreeMap<String, String>,
     ) -> Self {
-        let replacing = (0..).zip(&segments).flat_map(|(at, segment)| {
-            let slots = segment.ids.len() as u32..segment.index.len() as u32;
-            slots.map(move |slot| (segment.index.row(slot), Location { segment: at, slot }))
-        });
-        let moved = replacing.collect();
+        let mut moved = HashMap::default();
+        for (number, segment) in (0..).zip(&segments) {
+            for slot in segment.ids.len() as u32..segment.index.len() as u32 {
+                moved.insert(segment.row(slot), Location { segment: number, slot });
+            }
+        }
         Self { trained, segments, lineage, metadata, moved }
     }
 
     /// The first model of a lineage.
-    pub fn found(trained: Trained, catalog: Segment, metadata: BTreeMap<String, String>) -> Self {
-        let token = token(&catalog.ids, xxh3_64(bytemuck::cast_slice(catalog.index.vectors().values())));
-        Self::new(Arc::new(trained), vec![Arc::new(catalog)], Arc::new([token]), metadata)
+    pub fn first(trained: Trained, catalog: Segment, metadata: BTreeMap<String, String>) -> Self {
+        let of_vectors = xxh3_64(bytemuck::cast_slice(catalog.index.vectors().values()));
+        let lineage = Arc::new([lineage_token(&catalog.ids, of_vectors)]);
+        Self::new(Arc::new(trained), vec![Arc::new(catalog)], lineage, metadata)
     }
 
     /// The trained part of a model that no other shares yet.
     pub fn trained_mut(&mut self) -> Result<&mut Trained> {
-        Arc::get_mut(&mut self.trained).ok_or_else(|| crate::error!(Internal, "a model under construction is shared"))
+        Arc::get_mut(&mut self.trained).ok_or_else(|| error!(Internal, "a model under construction is shared"))
     }
 
     pub fn into_trained(mut self) -> Result<Trained> {
         self.trained_mut().map(std::mem::take)
     }
 
-    /// The numbers of a vector that give its direction.
-    #[inline]
-    pub fn direction<'a>(&self, vector: &'a [f32]) -> &'a [f32] {
-        &vector[..vector.len() - usize::from(self.trained.biased)]
+    /// The items that the model was trained with.
+    pub fn catalog(&self) -> &Segment {
+        &self.segments[0]
     }
 
+    pub fn served(&self) -> Served {
+        Served { has_biases: !self.catalog().index.biases().is_empty() }
+    }
+
+    /// Of the model's own vectors, which hold no bias.
     pub fn width(&self) -> usize {
-        self.segments[0].index.vectors().width()
+        self.catalog().index.vectors().width()
     }
 
     pub fn item_count(&self) -> usize {
@@ -167,47 +124,56 @@ impl Artifact {
     }
 
     #[inline]
-    pub fn place(&self, row: u32) -> Location {
+    pub fn locate(&self, row: u32) -> Location {
         self.moved.get(&row).copied().unwrap_or_else(|| self.origin(row))
     }
 
-    /// Whether `place`, which holds `row`, has not been replaced since.
+    /// Whether `location`, which holds `row`, has not been replaced since.
     #[inline]
-    pub fn is_current(&self, place: Location, row: u32) -> bool {
-        self.moved.get(&row).is_none_or(|&current| current == place)
+    pub fn is_current(&self, location: Location, row: u32) -> bool {
+        self.moved.get(&row).is_none_or(|&current| current == location)
     }
 
     #[inline]
     pub fn vector(&self, row: u32) -> &[f32] {
-        let Location { segment, slot } = self.place(row);
+        let Location { segment, slot } = self.locate(row);
         self.segments[segment as usize].index.vectors().row(slot as usize)
     }
 
     #[inline]
+    pub fn bias(&self, row: u32) -> Option<f32> {
+        let Location { segment, slot } = self.locate(row);
+        self.segments[segment as usize].index.bias(slot)
+    }
+
+    #[inline]
     pub fn prefetch_links(&self, row: u32) {
-        if row < self.segments[0].end_row() {
-            float::prefetch(self.segments[0].links.get(row as usize));
+        if row < self.catalog().end_row() {
+            float::prefetch(self.catalog().links.get(row as usize));
         }
     }
 
     /// Visits the evidence that having `row` gives for other items, always in the same order.
     #[inline]
     pub fn links(&self, row: u32, mut visit: impl FnMut(&[Hit])) {
-        let (catalog, added) = (&self.segments[0], &self.segments[1..]);
-        if row < catalog.end_row() {
-            visit(catalog.links.get(row as usize));
-            for (at, segment) in (1..).zip(added) {
-                for &Hit { row: slot, score } in segment.backlinks(row) {
-                    let other = segment.row(slot);
-                    if self.is_current(Location { segment: at, slot }, other) {
-                        visit(&[Hit { row: other, score }]);
-                    }
+        if row < self.catalog().end_row() {
+            visit(self.catalog().links.get(row as usize));
+        }
+        if self.segments.len() == 1 {
+            return;
+        }
+        // From a trained item to the added ones that are anchored at it.
+        for (number, segment) in (1..).zip(&self.segments[1..]) {
+            for &Hit { row: slot, score } in segment.backlinks(row) {
+                let other = segment.row(slot);
+                if self.is_current(Location { segment: number, slot }, other) {
+                    visit(&[Hit { row: other, score }]);
                 }
             }
         }
-        if !added.is_empty()
-            && let Location { segment: segment @ 1.., slot } = self.place(row)
-        {
+        // From an added or replaced item to its anchors.
+        let Location { segment, slot } = self.locate(row);
+        if segment > 0 {
             visit(self.segments[segment as usize].links.get(slot as usize));
         }
     }

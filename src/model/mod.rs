@@ -1,10 +1,13 @@
 //! What training produces, and how it is stored.
 
 pub mod artifact;
-pub mod container;
 pub mod content;
 mod file;
+pub mod placement;
+pub mod popularity;
 pub mod projection;
 pub mod record;
 pub mod segment;
+pub mod served;
 pub mod tower;
+pub mod training_state;

@@ -1,9 +1,9 @@
 //! A run of items that is built once and then shared by every later model of a lineage.
 
 use crate::{
-    Ids, Matrix, Result,
-    base::{job::Job, lists::Lists},
-    search::{Hit, Index, Usage},
+    Ids, Result,
+    base::{lists::Lists, memory},
+    search::{Hit, Index},
 };
 
 /// The first segment is the trained catalog; the others were added. Each slot holds a new row or replaces an older one.
@@ -21,32 +21,27 @@ pub struct Segment {
 }
 
 impl Segment {
-    /// `replaced` gives the rows of the slots after the new ones.
-    pub fn build(
-        first_row: u32,
-        ids: Ids,
-        replaced: &[u32],
-        vectors: Matrix,
-        links: Lists<Hit>,
-        queries: &Matrix,
-        job: &Job,
-    ) -> Result<Self> {
-        let row_of = |slot: usize| slot.checked_sub(ids.len()).map_or(first_row + slot as u32, |later| replaced[later]);
-        let index = Index::build(vectors, &row_of, Some(Usage::serving(Some(queries))), job)?;
-        Self::new(first_row, ids, index, links)
+    /// The trained catalog, whose slots are its rows.
+    pub fn first(ids: Ids, index: Index, links: Lists<Hit>) -> Self {
+        Self { first_row: 0, ids, index, links, targets: Vec::new(), backlinks: Lists::default() }
     }
 
-    pub fn new(first_row: u32, ids: Ids, index: Index, links: Lists<Hit>) -> Result<Self> {
-        let (mut targets, mut backlinks) = (Vec::new(), Lists::default());
-        if first_row > 0 {
-            let bound = links.values().iter().map(|link| link.row as usize + 1).max().unwrap_or(0);
-            let all = Lists::group(bound, links.pairs().map(|(slot, link)| (link.row, Hit { row: slot, ..link })))?;
-            for (row, slots) in (0..).zip(all.iter()).filter(|(_, slots)| !slots.is_empty()) {
-                targets.push(row);
-                backlinks.push(slots)?;
-            }
+    /// `replaced` gives the rows of the slots after the new ones.
+    pub fn added(first_row: u32, ids: Ids, replaced: &[u32], index: Index, links: Lists<Hit>) -> Result<Self> {
+        let mut rows = memory::with_capacity(index.len())?;
+        rows.extend(first_row..first_row + ids.len() as u32);
+        rows.extend(replaced);
+
+        let mut reversed = memory::with_capacity(links.values().len())?;
+        reversed.extend(links.pairs().map(|(slot, link)| (link.row, Hit { row: slot, ..link })));
+        reversed.sort_by_key(|&(target, _)| target);
+        let mut targets = Vec::new();
+        let mut backlinks = Lists::default();
+        for group in reversed.chunk_by(|a, b| a.0 == b.0) {
+            targets.push(group[0].0);
+            backlinks.push(&group.iter().map(|&(_, link)| link).collect::<Vec<_>>())?;
         }
-        Ok(Self { first_row, ids, index, links, targets, backlinks })
+        Ok(Self { first_row, ids, index: index.with_rows(&rows), links, targets, backlinks })
     }
 
     /// One more than the last row that existed when this segment was built.
@@ -58,6 +53,11 @@ impl Segment {
     #[inline]
     pub fn row(&self, slot: u32) -> u32 {
         if (slot as usize) < self.ids.len() { self.first_row + slot } else { self.index.row(slot) }
+    }
+
+    /// The rows of the older items that this segment replaces.
+    pub fn replaced(&self) -> &[u32] {
+        self.index.rows().get(self.ids.len()..).unwrap_or_default()
     }
 
     /// The slots that link to `row`, with the links' weights.

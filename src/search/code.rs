@@ -17,7 +17,7 @@ pub fn slack(width: usize) -> f32 {
     (width + 64) as f32 * f32::EPSILON
 }
 
-/// The step of codes that reach `peak` in `levels` steps.
+/// The step of codes that reach `peak` in `levels` steps. It is never so small that its inverse overflows.
 pub fn scale_for(peak: f32, levels: f32) -> f32 {
     (peak / levels).max(1e-30)
 }
@@ -52,11 +52,13 @@ impl Fit {
         self.length * item.error + self.error * item.length + UNDERFLOW
     }
 
-    /// Returns a function from a score to the least sum of codes that could reach it.
+    /// Returns a function from a dot product to the least sum of codes that could reach it.
     #[inline(always)]
-    pub fn limits(self, item: Self) -> impl Fn(f32) -> i32 {
-        let (radius, factor) = (f64::from(self.radius(item)), (f64::from(self.scale) * f64::from(item.scale)).recip());
-        move |score| ((f64::from(score) - radius) * factor - 1.0) as i32
+    pub fn limits(self, item: Self) -> impl Fn(f64) -> i32 {
+        let radius = f64::from(self.radius(item));
+        let steps_in_one = (f64::from(self.scale) * f64::from(item.scale)).recip();
+        // One less, since the cast rounds towards zero.
+        move |product| ((product - radius) * steps_in_one - 1.0) as i32
     }
 }
 
@@ -64,6 +66,7 @@ impl Fit {
 #[derive(Debug, Default)]
 pub struct Code {
     pub values: Vec<i8>,
+    /// As in [`Lane::start`].
     pub start: i32,
     pub fit: Fit,
 }

@@ -2,80 +2,31 @@
 //!
 //! Three stages narrow the items down, and each proves that what it drops can't be in the result:
 //!
-//! 1. a scan of 8-bit *heads* (the vectors, or their leading principal components), longest vectors first;
+//! 1. a scan of 8-bit *heads*, which are the vectors or their leading principal components;
 //! 2. 8-bit codes of the whole vectors, which bound each survivor's score from both sides;
 //! 3. the canonical f32 score of the few whose upper bound reaches the N-th best lower bound.
+//!
+//! An item may have a bias, which is added to its score. Biases are in no code, so they can change without a new index.
 
+mod bias;
+mod build;
 mod code;
+mod digest;
+mod embeddings;
 mod head;
+mod hit;
 mod index;
+mod nearest;
 mod pairs;
+mod scan;
 mod threshold;
 mod top;
 
+pub use digest::Digest;
+pub use embeddings::{Embeddings, Probe};
 pub use head::Usage;
-pub use index::{Digest, Index};
-pub use pairs::Nearest;
-pub use top::{GROUP, Search, each, scan};
-
-use crate::kernels::vectorized;
-use bytemuck::{Pod, Zeroable};
-use std::cmp::Ordering;
-
-/// An item's row with a score or a weight.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Pod, Zeroable)]
-#[repr(C)]
-pub struct Hit {
-    pub row: u32,
-    pub score: f32,
-}
-
-impl Hit {
-    /// Higher scores first; ties go to the lower row.
-    #[inline]
-    pub fn best_first(a: &Self, b: &Self) -> Ordering {
-        a.rank().cmp(&b.rank())
-    }
-
-    /// One integer that orders hits, so that sorting needs no branches.
-    #[inline(always)]
-    fn rank(&self) -> u64 {
-        // Adding zero turns -0 into +0, so that the two tie.
-        let bits = (self.score + 0.0).to_bits();
-        let falling = bits ^ (!((bits as i32) >> 31) as u32 >> 1);
-        u64::from(falling) << 32 | u64::from(self.row)
-    }
-
-    /// Sorts hits of distinct rows, best first.
-    pub fn sort(hits: &mut [Self]) {
-        if hits.len() <= FEW { sort_few(hits) } else { hits.sort_unstable_by_key(Self::rank) }
-    }
-
-    /// Keeps the best `count`, in no particular order.
-    pub fn keep_best(hits: &mut Vec<Self>, count: usize) {
-        if hits.len() > count {
-            hits.select_nth_unstable_by_key(count, Self::rank);
-            hits.truncate(count);
-        }
-    }
-}
-
-const FEW: usize = 48;
-
-vectorized! {
-    /// Puts each hit after as many as beat it. That is quadratic, but it vectorises and never mispredicts.
-    fn sort_few(hits: &mut [Hit]) {
-        let (mut ranks, mut unsorted, mut places) = ([u64::MAX; FEW], [Hit::default(); FEW], [0u64; FEW]);
-        for (at, hit) in hits.iter().enumerate() {
-            (ranks[at], unsorted[at]) = (hit.rank(), *hit);
-        }
-        for &rank in &ranks[..hits.len()] {
-            for at in 0..FEW {
-                places[at] += u64::from(rank < ranks[at]);
-            }
-        }
-        for at in 0..hits.len() {
-            hits[places[at] as usize] = unsorted[at];
-        }
-    }
-}
+pub use hit::Hit;
+pub use index::Index;
+pub use nearest::Nearest;
+pub use scan::{GROUP, each, scan};
+pub use top::Search;

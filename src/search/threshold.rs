@@ -2,10 +2,14 @@
 
 use crate::kernels::{float, vectorized};
 
+/// Halving the range of scores this often separates all but near ties, which selection then handles.
+const BISECTIONS: usize = 12;
+
 /// `Vec::retain` without a branch, for tests that go either way.
 #[inline]
 pub fn retain<T: Copy>(values: &mut Vec<T>, keeps: impl Fn(&T) -> bool) {
-    let (all, mut kept) = (&mut values[..], 0);
+    let all = &mut values[..];
+    let mut kept = 0;
     for at in 0..all.len() {
         let value = all[at];
         all[kept] = value;
@@ -25,22 +29,26 @@ pub struct Threshold {
 
 impl Threshold {
     pub fn reset(&mut self, wanted: usize) {
-        (self.value, self.wanted) = (f32::NEG_INFINITY, wanted);
+        self.value = f32::NEG_INFINITY;
+        self.wanted = wanted;
         self.floors.clear();
     }
 
     /// Raises the value to about the N-th highest floor, and drops the floors below it.
     pub fn raise(&mut self) {
-        let (wanted, is_known) = (self.wanted, self.value > f32::NEG_INFINITY);
+        let wanted = self.wanted;
+        let is_known = self.value > f32::NEG_INFINITY;
         if is_known {
             retain(&mut self.floors, |&floor| floor >= self.value);
         }
         // A few more than are wanted would raise it too little to pay.
-        if self.floors.len() < wanted + if is_known { wanted / 2 } else { 0 } {
+        let enough = if is_known { wanted + wanted / 2 } else { wanted };
+        if self.floors.len() < enough {
             return;
         }
-        // Filling whole lanes with a value that never counts spares each count its scalar tail.
-        let (count, lowest) = (self.floors.len(), if is_known { self.value } else { lowest(&self.floors) });
+        let count = self.floors.len();
+        let lowest = if is_known { self.value } else { lowest(&self.floors) };
+        // Padding to whole SIMD registers, with a value that never counts, spares each count a scalar loop at its end.
         self.floors.resize(count.next_multiple_of(16), f32::NEG_INFINITY);
         self.value = bisect(&self.floors, lowest, wanted);
         self.floors.truncate(count);
@@ -60,11 +68,14 @@ vectorized! {
 
     /// A value, no lower than `known`, that `wanted` floors or slightly more reach.
     fn bisect(floors: &[f32], known: f32, wanted: usize) -> f32 {
-        let (mut low, mut high) = (known, float::max_by(floors, |floor| floor));
-        for _ in 0..12 {
+        let mut low = known;
+        let mut high = float::max_by(floors, |floor| floor);
+        for _ in 0..BISECTIONS {
             let middle = low / 2.0 + high / 2.0;
             let count = float::count_reaching(floors, middle);
-            (low, high) = if count >= wanted { (middle, high) } else { (low, middle) };
+            let is_reached = count >= wanted;
+            low = if is_reached { middle } else { low };
+            high = if is_reached { high } else { middle };
             if (wanted..=wanted + wanted / 5).contains(&count) {
                 break;
             }

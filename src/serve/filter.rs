@@ -1,8 +1,15 @@
 //! Reusable allow and deny sets.
 
 use super::Model;
-use crate::{IdList, Result, base::memory, ensure};
+use crate::{IdList, Result, base::memory, ensure, model::artifact::Artifact};
 use std::sync::Arc;
+
+/// Offering an item to a search costs about as much as scanning this many.
+const SCANNED_PER_OFFER: usize = 32;
+/// What starting a scan costs, in offers.
+const SCAN_OVERHEAD: usize = 512;
+/// One word in this many is enough to count by, since either way of searching gives the same result.
+const SAMPLE_STEP: usize = 16;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum FilterKind {
@@ -26,7 +33,8 @@ pub struct Filter {
 
 impl Filter {
     pub fn new(model: &Model, kind: FilterKind, items: IdList) -> Result<Self> {
-        let (mut words, mut unknown) = (memory::zeroed::<u64>(model.item_count().div_ceil(64))?, 0);
+        let mut words = memory::zeroed::<u64>(model.item_count().div_ceil(64))?;
+        let mut unknown = 0;
         for id in items.iter() {
             match model.item_row(id) {
                 Some(row) => words[row as usize / 64] |= 1 << (row % 64),
@@ -35,7 +43,9 @@ impl Filter {
         }
         let listed = words.iter().map(|word| word.count_ones() as usize).sum();
         let beyond = if kind == FilterKind::Deny { u64::MAX } else { 0 };
-        words.iter_mut().for_each(|word| *word ^= beyond);
+        for word in &mut words {
+            *word ^= beyond;
+        }
         Ok(Self { words, beyond, listed, unknown, lineage: model.artifact.lineage.clone() })
     }
 
@@ -55,8 +65,8 @@ impl Filter {
 pub(super) struct Filters<'a>(pub &'a [&'a Filter]);
 
 impl Filters<'_> {
-    pub fn check(self, model: &Model) -> Result<()> {
-        let lineage = &model.artifact.lineage;
+    pub fn check(self, artifact: &Artifact) -> Result<()> {
+        let lineage = &artifact.lineage;
         for (at, filter) in self.0.iter().enumerate() {
             let last_shared = filter.lineage.len().min(lineage.len()) - 1;
             ensure!(
@@ -78,21 +88,30 @@ impl Filters<'_> {
         self.word(row as usize / 64) >> (row % 64) & 1 == 1
     }
 
-    /// The rows that pass, if they are so few that looking at each beats a scan.
-    pub fn few_passing(self, items: usize) -> Option<impl Iterator<Item = u32>> {
-        let words = items.div_ceil(64);
+    /// Whether so few rows pass that looking at each beats a scan.
+    pub fn pass_few(self, items: usize) -> bool {
         let passing = match self.0 {
-            [] => return None,
+            [] => return false,
             [only] if only.beyond == 0 => only.listed,
             [only] => items.saturating_sub(only.listed),
-            // A sample is enough, since either way gives the same result.
-            _ => (0..words).step_by(16).map(|at| 16 * self.word(at).count_ones() as usize).sum(),
+            _ => {
+                let sampled = (0..items.div_ceil(64)).step_by(SAMPLE_STEP);
+                SAMPLE_STEP * sampled.map(|at| self.word(at).count_ones() as usize).sum::<usize>()
+            }
         };
-        let rows = (0..words).flat_map(move |at| {
-            let rest = |word: u64| (word != 0).then_some(word);
-            std::iter::successors(rest(self.word(at)), move |word| rest(word & (word - 1)))
-                .map(move |word| at as u32 * 64 + word.trailing_zeros())
-        });
-        (passing <= 512 + items / 32).then(|| rows.take_while(move |&row| (row as usize) < items))
+        passing <= SCAN_OVERHEAD + items / SCANNED_PER_OFFER
+    }
+
+    pub fn visit_passing(self, items: usize, mut visit: impl FnMut(u32)) {
+        for at in 0..items.div_ceil(64) {
+            let mut word = self.word(at);
+            while word != 0 {
+                let row = at * 64 + word.trailing_zeros() as usize;
+                word &= word - 1;
+                if row < items {
+                    visit(row as u32);
+                }
+            }
+        }
     }
 }

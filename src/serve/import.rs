@@ -8,10 +8,12 @@ use crate::{
     ensure, error,
     kernels::float,
     model::{
-        artifact::{Artifact, Popularity, Trained, Users},
+        artifact::{Artifact, Trained, Users},
+        popularity::Popularity,
         record::Record,
         segment::Segment,
     },
+    search::{Index, Usage},
 };
 
 /// A copy of given vectors, if no score of theirs can overflow.
@@ -24,7 +26,17 @@ pub(super) fn checked_vectors(given: &Features) -> Result<Matrix> {
 }
 
 fn ids_of(given: &Features) -> Result<Ids> {
-    given.ids().cloned().map_or_else(|| Ids::numbered(given.values().rows()), Ok)
+    match given.ids() {
+        Some(ids) => Ok(ids.clone()),
+        None => Ids::numbered(given.values().rows()),
+    }
+}
+
+/// The known items of each user in the training part of `seen`. Unknown users come after the known ones.
+fn seen_items(seen: Option<&Dataset>, users: &Ids, items: &Ids) -> Result<Lists<u32>> {
+    let sources = seen.into_iter().flat_map(|dataset| dataset.interactions(Part::Train));
+    let Truth(all) = Truth::new(sources, (users.len(), |id| users.row(id)), (items.len(), |id| items.row(id)))?;
+    Lists::group(all.len(), all.pairs().filter(|&(_, item)| (item as usize) < items.len()))
 }
 
 impl Model {
@@ -37,28 +49,33 @@ impl Model {
         options: &Options,
     ) -> Result<Self> {
         Job::run(options, |job| {
-            let (item_ids, width) = (ids_of(items)?, items.values().width());
-            let (ids, vectors) = users.map_or(Ok(Default::default()), |users| {
-                Ok::<_, crate::Error>((ids_of(users)?, checked_vectors(users)?))
-            })?;
-            ensure!(
-                users.is_none() || vectors.width() == width,
-                InvalidArgument,
-                "the users' vectors are {} wide, but the items' are {width}",
-                vectors.width()
-            );
-            let sources = seen.into_iter().flat_map(|dataset| dataset.interactions(Part::Train));
-            let Truth(all) =
-                Truth::new(sources, (ids.len(), |id| ids.row(id)), (item_ids.len(), |id| item_ids.row(id)))?;
-            let known = Lists::group(all.len(), all.pairs().filter(|&(_, item)| (item as usize) < item_ids.len()))?;
-            let popularity = Popularity::of(&known, item_ids.len())?;
-            let histories = Lists::group(ids.len(), known.pairs().filter(|&(user, _)| (user as usize) < ids.len()))?;
-            let record = Record { interactions: known.values().len(), ..Record::default() };
-            let links = Lists::group(item_ids.len(), std::iter::empty())?;
-            let catalog = Segment::build(0, item_ids, &[], checked_vectors(items)?, links, &vectors, job)?;
-            let users = if job.settings.store_users { Users { ids, vectors, histories } } else { Users::default() };
-            let trained = Trained { record, users, popularity, ..Trained::default() };
-            Self::new(Artifact::found(trained, catalog, job.settings.metadata.clone()), job)
+            let mut stored = Users::default();
+            if let Some(users) = users {
+                let width = items.values().width();
+                let users_width = users.values().width();
+                ensure!(
+                    users_width == width,
+                    InvalidArgument,
+                    "the users' vectors are {users_width} wide, but the items' are {width}"
+                );
+                stored.ids = ids_of(users)?;
+                stored.vectors = checked_vectors(users)?;
+            }
+            let item_ids = ids_of(items)?;
+            let seen = seen_items(seen, &stored.ids, &item_ids)?;
+            let user_count = stored.ids.len();
+            stored.histories = Lists::group(user_count, seen.pairs().filter(|&(user, _)| (user as usize) < user_count))?;
+
+            let index = Index::build(checked_vectors(items)?.into(), Usage::Serving { queries: &stored.vectors }, job)?;
+            let trained = Trained {
+                record: Record { interactions: seen.values().len(), ..Record::default() },
+                users: if job.settings.store_users { stored } else { Users::default() },
+                popularity: Popularity::of(&seen, item_ids.len())?,
+                ..Trained::default()
+            };
+            let no_links = Lists::group(item_ids.len(), std::iter::empty())?;
+            let catalog = Segment::first(item_ids, index, no_links);
+            Self::new(Artifact::first(trained, catalog, job.settings.metadata.clone()), job)
         })
     }
 }

@@ -44,3 +44,15 @@ impl<'a> Query<'a> {
         Self { vector: Some(vector), ..Self::default() }
     }
 }
+
+/// What a query left aside.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub struct Outcome {
+    /// The hits are the most popular items, and their scores are numbers of users.
+    pub fallback: bool,
+    /// The query named a user whom the model doesn't know.
+    pub unknown_user: bool,
+    pub unknown_history: usize,
+    pub unknown_excluded: usize,
+    pub unknown_candidates: usize,
+}

@@ -1,12 +1,21 @@
 //! Refusing, before it starts, a job that can't fit in memory.
 
-use super::recipe::Recipe;
+use super::recipe::{Aggregation, Ranking, Recipe};
 use crate::{
     Result,
-    base::{job::Job, memory, memory::readable, settings::Aggregator},
+    base::{job::Job, memory, memory::readable},
     ensure, error,
     model::tower::Encoder,
 };
+
+/// Copies of the embedding tables: the values, AdamW's two moments, the moving average and the best epoch's.
+const TABLE_COPIES: usize = 5;
+/// Arrays with a row for each user and item: encoded, aggregated, their gradient, and a spare.
+const NODE_ARRAYS: usize = 4;
+/// Numbers that each item's links of evidence take while they are built: some 300 links of two numbers, twice.
+const LINK_NUMBERS: usize = 1200;
+/// An interaction's share of the histories, the adjacency, an epoch's plan and the counts of co-occurrence.
+const BYTES_PER_INTERACTION: usize = 48;
 
 pub struct Size {
     pub users: usize,
@@ -16,41 +25,60 @@ pub struct Size {
     pub inputs: usize,
 }
 
-/// The bytes that training allocates, beyond the dataset itself. With a GPU, the host holds only what goes and comes back.
-fn estimate(size: &Size, encoder: &Encoder, recipe: &Recipe, on_gpu: bool, job: &Job) -> u64 {
-    let (settings, nodes) = (&job.settings, size.users + size.items);
+/// The numbers that the epochs hold at once.
+fn while_learning(size: &Size, encoder: &Encoder, recipe: &Recipe) -> usize {
+    let width = encoder.width + recipe.id_width(encoder);
+    let kept_layers = match recipe.aggregation {
+        Aggregation::Refined { layers, .. } => layers + 1,
+        Aggregation::Sum { .. } => 0,
+    };
+    let step_users = match recipe.ranking {
+        Ranking::Softmax(softmax) => size.users.min(size.interactions / softmax.steps),
+        Ranking::Bpr(bpr) => bpr.batch,
+    };
+    let layers = encoder.towers.iter().flat_map(|tower| &tower.layers);
+    let activations: usize = layers.filter_map(|layer| layer.ranges()).map(|(_, biases)| biases.len()).sum();
+
+    let node_arrays = (NODE_ARRAYS + kept_layers) * (size.users + size.items) * width;
+    let step_rows = 2 * step_users * width;
+    // Validation copies the items' vectors, and indexes them.
+    let item_rows = size.items * (activations + encoder.width + 3 * width);
+    TABLE_COPIES * table_numbers(size, encoder, recipe) + node_arrays + step_rows + item_rows
+}
+
+/// The numbers that building the model holds at once: the vectors twice, and the anchors' keys with their index.
+fn while_building(size: &Size, encoder: &Encoder, recipe: &Recipe) -> usize {
+    let width = encoder.width + recipe.id_width(encoder);
+    let vectors = 2 * (size.users + size.items) * width;
+    table_numbers(size, encoder, recipe) + vectors + size.items * (2 * size.inputs + LINK_NUMBERS)
+}
+
+fn table_numbers(size: &Size, encoder: &Encoder, recipe: &Recipe) -> usize {
     let id_width = recipe.id_width(encoder);
-    let (width, layers) =
-        (encoder.width + id_width, if settings.aggregator == Aggregator::LayerGcn { settings.layers + 1 } else { 0 });
-    let tables = size.users * width + size.items * id_width;
-    let tapes: usize = encoder
-        .towers
-        .iter()
-        .flat_map(|tower| &tower.layers)
-        .filter_map(|layer| layer.ranges())
-        .map(|(_, biases)| biases.len())
-        .sum();
-    let step_users = size.users.min(size.interactions / settings.steps);
-    let learning =
-        5 * tables + ((4 + layers) * nodes + 2 * step_users) * width + size.items * (tapes + encoder.width + 3 * width);
-    let finishing = tables + 2 * nodes * width + size.items * (2 * size.inputs + 1200);
-    let floats = size.items * size.inputs + if on_gpu { finishing } else { learning.max(finishing) };
-    4 * floats as u64 + 48 * size.interactions as u64
+    size.users * (encoder.width + id_width) + size.items * id_width
+}
+
+/// The bytes that training allocates on the host, beyond the dataset itself.
+pub fn estimate(size: &Size, encoder: &Encoder, recipe: &Recipe, on_gpu: bool) -> u64 {
+    let learning = if on_gpu { 0 } else { while_learning(size, encoder, recipe) };
+    let numbers = size.items * size.inputs + learning.max(while_building(size, encoder, recipe));
+    (numbers * size_of::<f32>() + BYTES_PER_INTERACTION * size.interactions) as u64
 }
 
 fn available() -> u64 {
     let Ok(mut system) = sysinfo::System::new() else { return u64::MAX };
     system.refresh_memory();
+    let on_machine = match system.available_memory() {
+        0 => u64::MAX,
+        bytes => bytes,
+    };
     // A container's page cache counts against its limit but gives way, so only the resident part is taken off.
-    let container = system.cgroup_limits().map_or(u64::MAX, |limits| limits.total_memory.saturating_sub(limits.rss));
-    Some(system.available_memory()).filter(|&bytes| bytes > 0).unwrap_or(u64::MAX).min(container)
+    let in_container = system.cgroup_limits().map_or(u64::MAX, |limits| limits.total_memory.saturating_sub(limits.rss));
+    on_machine.min(in_container)
 }
 
-pub fn check(size: &Size, encoder: &Encoder, recipe: &Recipe, on_gpu: bool, job: &Job) -> Result<()> {
-    let (needed, allowed) = (
-        estimate(size, encoder, recipe, on_gpu, job),
-        job.settings.memory_gb.0.map_or_else(available, |gb| (gb * 1e9) as u64),
-    );
+pub fn check(size: &Size, needed: u64, job: &Job) -> Result<()> {
+    let allowed = job.settings.memory_gb.0.map_or_else(available, |gigabytes| (gigabytes * 1e9) as u64);
     ensure!(
         needed <= allowed,
         NoMemory,
@@ -61,8 +89,8 @@ pub fn check(size: &Size, encoder: &Encoder, recipe: &Recipe, on_gpu: bool, job:
         readable(allowed)
     );
     // A limit on the address space shows only when memory is asked for.
-    memory::with_capacity::<u8>(needed as usize).map_err(|_| {
-        error!(NoMemory, "training needs about {}, which this process may not allocate", readable(needed))
-    })?;
+    if memory::with_capacity::<u8>(needed as usize).is_err() {
+        return Err(error!(NoMemory, "training needs about {}, which this process may not allocate", readable(needed)));
+    }
     job.note(format!("training will take about {} of memory", readable(needed)))
 }

@@ -2,21 +2,47 @@
 
 use super::{
     backend::{Backend, Weights},
-    fit::History,
+    history::History,
     network::State,
 };
 use crate::{
     Error, ItemGraph, Matrix, Result,
     base::job::Job,
+    container::{Archive, Format, Writer},
     data::split::Splits,
     ensure,
-    model::container::{Format, Reader, Writer},
 };
 use serde::{Deserialize, Serialize};
 use std::{collections::BTreeMap, path::PathBuf};
 use xxhash_rust::xxh3::Xxh3;
 
-const FORMAT: Format = Format { name: "checkpoint", magic: *b"TMLPCKPT", version: 1 };
+const FORMAT: Format = Format { name: "checkpoint", magic: *b"TMLPCKPT", version: 2 };
+
+/// All that carries over from one epoch to the next.
+pub struct Snapshot<A> {
+    pub state: State<A>,
+    /// The weights of the best epoch.
+    pub best: Weights<A>,
+    pub history: History,
+}
+
+impl<A> Snapshot<A> {
+    /// Without any epoch, the best weights are those that the run started with.
+    pub fn into_best(self) -> (Weights<A>, History) {
+        let weights = if self.history.epochs.is_empty() { self.state.averages } else { self.best };
+        (weights, self.history)
+    }
+
+    fn arrays(&self) -> impl Iterator<Item = &A> {
+        let State { values, momenta, variances, averages, .. } = &self.state;
+        [values, momenta, variances, averages, &self.best].into_iter().flatten()
+    }
+
+    fn arrays_mut(&mut self) -> impl Iterator<Item = &mut A> {
+        let State { values, momenta, variances, averages, .. } = &mut self.state;
+        [values, momenta, variances, averages, &mut self.best].into_iter().flatten()
+    }
+}
 
 pub struct Checkpoint {
     path: PathBuf,
@@ -25,7 +51,7 @@ pub struct Checkpoint {
 }
 
 #[derive(Serialize, Deserialize)]
-struct About {
+struct CheckpointManifest {
     fingerprint: u64,
     steps: usize,
     history: History,
@@ -41,7 +67,8 @@ impl Checkpoint {
         numbers: impl Iterator<Item = &'a Matrix>,
     ) -> Self {
         // More epochs or patience may be asked of a run that is resumed.
-        options.retain(|key, _| key != "epochs" && key != "patience");
+        options.remove("epochs");
+        options.remove("patience");
         let mut hash = Xxh3::new();
         hash.update(format!("{options:?}").as_bytes());
         for lists in [&splits.train, &splits.valid.0] {
@@ -50,64 +77,53 @@ impl Checkpoint {
         }
         hash.update(bytemuck::cast_slice(graph.pruned.indices()));
         hash.update(bytemuck::cast_slice(graph.pruned.data()));
-        numbers.for_each(|matrix| hash.update(bytemuck::cast_slice(matrix.values())));
+        for matrix in numbers {
+            hash.update(bytemuck::cast_slice(matrix.values()));
+        }
         Self { path: path.into(), fingerprint: hash.digest() }
     }
 
-    pub fn save<B: Backend>(
-        &self,
-        backend: &B,
-        state: &State<B::Array>,
-        best: &Weights<B::Array>,
-        history: &History,
-        job: &Job,
-    ) -> Result<()> {
-        let arrays = [&state.values, &state.momenta, &state.variances, &state.averages, best].into_iter().flatten();
-        let (matrices, mut writer) =
-            (arrays.map(|array| backend.on_host(array)).collect::<Result<Vec<_>>>()?, Writer::default());
-        matrices.iter().enumerate().for_each(|(at, matrix)| writer.array(&at.to_string(), matrix.values()));
-        writer.save(
-            &self.path,
-            FORMAT,
-            About { fingerprint: self.fingerprint, steps: state.steps, history: history.clone() },
-            job,
-        )
+    pub fn save<B: Backend>(&self, backend: &B, snapshot: &Snapshot<B::Array>, job: &Job) -> Result<()> {
+        let matrices: Vec<_> = snapshot.arrays().map(|array| backend.on_host(array)).collect::<Result<_>>()?;
+        let mut writer = Writer::default();
+        for (number, matrix) in matrices.iter().enumerate() {
+            writer.array(&number.to_string(), matrix.values());
+        }
+        let manifest = CheckpointManifest {
+            fingerprint: self.fingerprint,
+            steps: snapshot.state.steps,
+            history: snapshot.history.clone(),
+        };
+        writer.save(&self.path, FORMAT, manifest, job)
     }
 
     /// Does nothing if there is no file yet.
-    pub fn restore<B: Backend>(
-        &self,
-        backend: &B,
-        state: &mut State<B::Array>,
-        best: &mut Weights<B::Array>,
-        history: &mut History,
-        job: &Job,
-    ) -> Result<()> {
-        let mut restore = || {
-            let (reader, about): (_, About) = Reader::open(&self.path, FORMAT, job)?;
-            ensure!(
-                about.fingerprint == self.fingerprint,
-                Mismatch,
-                "this checkpoint is of other data or options; delete it, or name another file"
-            );
-            let arrays = [&mut state.values, &mut state.momenta, &mut state.variances, &mut state.averages, best]
-                .into_iter()
-                .flatten();
-            for (at, array) in arrays.enumerate() {
-                let (mut matrix, values) =
-                    (backend.on_host(array)?.into_owned(), reader.array::<f32>(&at.to_string())?);
-                ensure!(
-                    values.len() == matrix.values().len(),
-                    Corrupt,
-                    "the checkpoint is corrupt: its arrays have the wrong size"
-                );
-                matrix.values_mut().copy_from_slice(&values);
-                *array = backend.upload(matrix)?;
-            }
-            (state.steps, *history) = (about.steps, about.history);
-            job.note(format!("resuming after epoch {}", history.epochs.len()))
-        };
-        if self.path.exists() { restore().map_err(|error: Error| error.in_file(&self.path)) } else { Ok(()) }
+    pub fn restore<B: Backend>(&self, backend: &B, snapshot: &mut Snapshot<B::Array>, job: &Job) -> Result<()> {
+        if !self.path.exists() {
+            return Ok(());
+        }
+        self.read(backend, snapshot, job).map_err(|error| error.in_file(&self.path))?;
+        job.note(format!("resuming after epoch {}", snapshot.history.epochs.len()))
+    }
+
+    fn read<B: Backend>(&self, backend: &B, snapshot: &mut Snapshot<B::Array>, job: &Job) -> Result<()> {
+        let (archive, manifest): (_, CheckpointManifest) = Archive::open(&self.path, FORMAT)?;
+        ensure!(
+            manifest.fingerprint == self.fingerprint,
+            Mismatch,
+            "this checkpoint is of other data or options; delete it, or name another file"
+        );
+        for (number, array) in snapshot.arrays_mut().enumerate() {
+            let values = archive.reader(job).array::<f32>(&number.to_string())?;
+            let mut matrix = backend.on_host(array)?.into_owned();
+            let fits = values.len() == matrix.values().len();
+            ensure!(fits, Corrupt, "the checkpoint is corrupt: its arrays have the wrong size");
+            matrix.values_mut().copy_from_slice(&values);
+            *array = backend.upload(matrix)?;
+        }
+        snapshot.state.steps = manifest.steps;
+        snapshot.history = manifest.history;
+        Ok(())
     }
 
     pub fn remove(&self) -> Result<()> {

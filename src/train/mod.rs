@@ -1,16 +1,19 @@
 //! Training, from a dataset to a model.
 
-mod assemble;
 mod backend;
 mod budget;
+mod builder;
 mod checkpoint;
 mod device;
+mod effects;
 mod evidence;
 mod fit;
 mod fused;
+mod history;
 mod modalities;
 mod network;
 mod plan;
+mod prepare;
 mod problem;
 mod recipe;
 mod session;
@@ -21,11 +24,14 @@ mod tests;
 mod torch;
 pub mod tune;
 mod validation;
+mod warm_start;
 
 use crate::{Dataset, ItemGraph, Model, Result, base::job::Job};
 pub use device::Processor;
+use prepare::{Cache, Prepared};
 use session::Session;
 
 pub fn run(dataset: &Dataset, graph: Option<&ItemGraph>, job: &Job) -> Result<Model> {
-    Session::new(dataset, graph, &mut Default::default(), job)?.train(job)
+    let prepared = Prepared::new(dataset, graph, &mut Cache::default(), job)?;
+    Session { prepared: &prepared, job }.train()
 }

@@ -26,8 +26,10 @@ pub struct Circumstances {
 #[derive(Debug, Clone)]
 pub struct Recipe {
     pub seed: u64,
-    /// Whether modalities that the caller gave no weights are weighted by their lift, instead of equally.
+    /// Whether the modalities are weighted by their lift, instead of as the caller set them, or equally.
     pub weighs_by_lift: bool,
+    /// The principal components that the towers take; `None` for the features as they are.
+    pub components: Option<usize>,
     /// `None` for a method that learns from ids alone.
     pub towers: Option<TowerShape>,
     /// The width of the items' id embeddings when there are towers beside them.
@@ -147,7 +149,8 @@ impl Recipe {
         let drops_edges = settings.edge_dropout > 0.0 && settings.layers > 0;
         Self {
             seed: settings.seed,
-            weighs_by_lift: settings.preset != Preset::Paper,
+            weighs_by_lift: settings.weights.is_empty() && settings.preset != Preset::Paper,
+            components: (settings.components > 0).then_some(settings.components),
             towers: is_tmlp.then(|| tower_shape(settings)),
             embedding_width: settings.width,
             initialization: if is_default { Initialization::SmallNormal } else { Initialization::XavierUniform },
@@ -181,11 +184,6 @@ impl Recipe {
     pub fn id_width(&self, encoder: &Encoder) -> usize {
         let lacks_towers = self.towers.is_some() && encoder.width == 0;
         if lacks_towers { 2 * self.embedding_width } else { self.embedding_width }
-    }
-
-    /// Whether each item of the model has a bias beside its direction.
-    pub fn has_biases(&self) -> bool {
-        self.evidence_links.is_some() || matches!(self.ranking, Ranking::Softmax(_))
     }
 }
 

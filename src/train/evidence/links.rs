@@ -1,18 +1,27 @@
 //! The kinds of link between items, and their weighted sum.
 
-use super::Signal;
+use super::solver::{Sign, Signal};
 use crate::{
     ItemGraph, Matrix, Result,
     base::{job::Job, lists::Lists, memory},
-    graph::{co_occurrence::CoOccurrence, neighbors::Finder, sparse},
-    model::content::{LinkWeights, closeness, rarity},
+    graph::{
+        co_occurrence::CoOccurrence,
+        neighbors::Finder,
+        sparse::{self, Accumulator},
+    },
+    model::placement::{LinkWeights, closeness, rarity},
     search::{Hit, Nearest},
 };
 
+/// Links by shared users that an item has to choose from: half as many again as it keeps by default.
 const CO_OCCURRING: usize = 100;
+/// Past this rank a link's closeness is under a twentieth, and it would hardly ever be kept.
 const NEAREST_LEARNED: usize = 20;
+/// The mean weight that a given graph's edges are scaled to: that of ten neighbours weighted by rank.
+const MEAN_CLOSENESS: f64 = 0.2;
 
-/// Which ends of a link count for more when they are rare. What a rare item's neighbours say, its vector doesn't yet.
+/// Which ends of a link make it count for more when they have few users. A rare item's vector is poorly trained, so its
+/// links matter more.
 #[derive(Clone, Copy)]
 enum Rarity {
     Neither,
@@ -20,17 +29,53 @@ enum Rarity {
     Both,
 }
 
-struct Source {
+/// One signal of a kind of link.
+#[derive(Clone, Copy)]
+struct Term {
+    rarity: Rarity,
+    /// Its weight without validation, rounded from what validation gives on shops' data.
+    usual: f32,
+}
+
+const INDIRECT_TERMS: [Term; 1] = [Term { rarity: Rarity::Source, usual: 0.0 }];
+const TOGETHER_TERMS: [Term; 2] = [Term { rarity: Rarity::Source, usual: 0.0 }, Term { rarity: Rarity::Both, usual: 8.0 }];
+const LEARNED_TERMS: [Term; 1] = [Term { rarity: Rarity::Source, usual: 4.0 }];
+/// For a modality that has the whole item graph to itself.
+const CONTENT_TERMS: [Term; 3] = [
+    Term { rarity: Rarity::Neither, usual: 1.0 },
+    Term { rarity: Rarity::Source, usual: 2.0 },
+    Term { rarity: Rarity::Both, usual: 8.0 },
+];
+
+struct LinkKind {
     name: String,
     lists: Lists<Hit>,
-    /// Each signal that these links give, with its usual weight.
-    signals: Vec<(Rarity, f32)>,
-    sign: f32,
+    terms: Vec<Term>,
+    sign: Sign,
     is_content: bool,
 }
 
+impl LinkKind {
+    fn behavioural(name: &str, lists: Lists<Hit>, terms: &[Term], sign: Sign) -> Self {
+        Self { name: name.to_owned(), lists, terms: terms.to_vec(), sign, is_content: false }
+    }
+
+    /// The edges link both ways.
+    fn content(
+        name: String,
+        share: f64,
+        items: usize,
+        edges: impl Iterator<Item = (u32, u32, f64)> + Clone,
+    ) -> Result<Self> {
+        let both_ways = edges.flat_map(|(a, b, weight)| [(a, b, weight), (b, a, weight)]);
+        let lists = sparse::to_links(&sparse::from_edges(items, both_ways)?)?;
+        let terms = CONTENT_TERMS.iter().map(|&term| Term { usual: share as f32 * term.usual, ..term }).collect();
+        Ok(Self { name, lists, terms, sign: Sign::Positive, is_content: true })
+    }
+}
+
 pub struct Links {
-    sources: Vec<Source>,
+    kinds: Vec<LinkKind>,
     rarities: Vec<f32>,
 }
 
@@ -42,23 +87,46 @@ fn by_rank(lists: &Lists<Hit>) -> impl Iterator<Item = (u32, u32, f64)> + Clone 
     })
 }
 
-fn both_ways(items: usize, edges: impl Iterator<Item = (u32, u32, f64)> + Clone) -> Result<Lists<Hit>> {
-    sparse::to_links(&sparse::from_edges(items, edges.flat_map(|(a, b, weight)| [(a, b, weight), (b, a, weight)]))?)
-}
-
 /// How much of each link's co-occurrence goes through a third item. Taking it away is the second term of the series for
 /// a ridge regression of each item on the others.
 fn indirect(direct: &Lists<Hit>, rarities: &[f32], job: &Job) -> Result<Lists<Hit>> {
-    let through = |sums: &mut Vec<f32>, item: usize, links: &mut Vec<Hit>| {
-        direct.get(item).iter().for_each(|link| sums[link.row as usize] = 0.0);
+    let through_others = |sums: &mut Vec<f32>, item: usize, links: &mut Vec<Hit>| {
+        for link in direct.get(item) {
+            sums[link.row as usize] = 0.0;
+        }
         for via in direct.get(item) {
             let weight = via.score * rarities[via.row as usize];
-            direct.get(via.row as usize).iter().for_each(|link| sums[link.row as usize] += weight * link.score);
+            for link in direct.get(via.row as usize) {
+                sums[link.row as usize] += weight * link.score;
+            }
         }
         links.extend(direct.get(item).iter().map(|link| Hit { score: sums[link.row as usize], ..*link }));
         job.check()
     };
-    sparse::build_rows(direct.len(), || memory::zeroed(direct.len()), through)
+    sparse::build_rows(direct.len(), || memory::zeroed(direct.len()), through_others)
+}
+
+/// The nearest items by the learned vectors, among those that have users.
+fn learned(units: &Matrix, counts: &[u32], finder: &Finder, job: &Job) -> Result<Lists<Hit>> {
+    let trained: Vec<u32> = (0..counts.len() as u32).filter(|&item| counts[item as usize] > 0).collect();
+    let nearest = Nearest::new(counts.len(), NEAREST_LEARNED)?;
+    finder(units.select(&trained)?, &trained, &nearest, job)?;
+    sparse::to_links(&sparse::from_edges(counts.len(), by_rank(&nearest.into_lists()?))?)
+}
+
+fn content_kinds(graph: &ItemGraph) -> Result<Vec<LinkKind>> {
+    let items = graph.item_count();
+    let mut kinds = Vec::new();
+    for modality in graph.modalities.iter().filter(|modality| modality.weight > 0.0) {
+        let name = format!("content.{}", modality.name);
+        kinds.push(LinkKind::content(name, modality.weight, items, by_rank(&modality.lists))?);
+    }
+    if graph.modalities.is_empty() && graph.edge_count() > 0 {
+        let scale = MEAN_CLOSENESS * graph.edge_count() as f64 / graph.pruned.data().iter().sum::<f64>();
+        let edges = graph.edges().map(|(a, b, weight)| (a, b, weight * scale));
+        kinds.push(LinkKind::content("graph".into(), 1.0, items, edges)?);
+    }
+    Ok(kinds)
 }
 
 impl Links {
@@ -70,108 +138,72 @@ impl Links {
         finder: &Finder,
         job: &Job,
     ) -> Result<Self> {
-        let (items, rarities) = (counts.len(), memory::collect(counts.iter().map(|&count| rarity(count)))?);
-        let source = |name: &str, lists, signals: &[_]| Source {
-            name: name.to_owned(),
-            lists,
-            signals: signals.to_vec(),
-            sign: 1.0,
-            is_content: false,
-        };
-        let together = CoOccurrence::new(histories, items)?.strongest(CO_OCCURRING, job)?;
-        let (trained, nearest): (Vec<u32>, _) = (
-            (0..items as u32).filter(|&item| counts[item as usize] > 0).collect(),
-            Nearest::new(items, NEAREST_LEARNED)?,
-        );
-        finder(units.select(&trained)?, &trained, &nearest, job)?;
-        let mut sources = vec![
-            Source { sign: -1.0, ..source("indirect", indirect(&together, &rarities, job)?, &[(Rarity::Source, 0.0)]) },
-            source("together", together, &[(Rarity::Source, 0.0), (Rarity::Both, 8.0)]),
-            source(
-                "learned",
-                sparse::to_links(&sparse::from_edges(items, by_rank(&nearest.into_lists()?))?)?,
-                &[(Rarity::Source, 4.0)],
-            ),
+        let rarities = memory::collect(counts.iter().map(|&count| rarity(count)))?;
+        let together = CoOccurrence::new(histories, counts.len())?.strongest(CO_OCCURRING, job)?;
+        let mut kinds = vec![
+            LinkKind::behavioural("indirect", indirect(&together, &rarities, job)?, &INDIRECT_TERMS, Sign::Negative),
+            LinkKind::behavioural("together", together, &TOGETHER_TERMS, Sign::Positive),
+            LinkKind::behavioural("learned", learned(units, counts, finder, job)?, &LEARNED_TERMS, Sign::Positive),
         ];
-        let mut add_content = |name: &str, lists, share: f32| {
-            let signals = [(Rarity::Neither, share), (Rarity::Source, 2.0 * share), (Rarity::Both, 8.0 * share)];
-            sources.push(Source { is_content: true, ..source(name, lists, &signals) });
-        };
-        for modality in graph.modalities.iter().filter(|modality| modality.weight > 0.0) {
-            add_content(
-                &format!("content.{}", modality.name),
-                both_ways(items, by_rank(&modality.lists))?,
-                modality.weight as f32,
-            );
-        }
-        if graph.modalities.is_empty() && graph.fused.nnz() > 0 {
-            let scale = 0.2 * graph.fused.nnz() as f64 / graph.fused.data().iter().sum::<f64>();
-            add_content(
-                "graph",
-                both_ways(items, sparse::edges(&graph.fused).map(|(a, b, weight)| (a, b, weight * scale)))?,
-                1.0,
-            );
-        }
-        Ok(Self { sources, rarities })
+        kinds.extend(content_kinds(graph)?);
+        Ok(Self { kinds, rarities })
+    }
+
+    fn terms(&self) -> impl Iterator<Item = (&LinkKind, &Term)> {
+        self.kinds.iter().flat_map(|kind| kind.terms.iter().map(move |term| (kind, term)))
     }
 
     pub fn signals(&self) -> impl Iterator<Item = Signal> {
-        self.sources.iter().flat_map(|source| {
-            source.signals.iter().map(|&(rarity, usual)| {
-                let ending = ["", ".rare_source", ".rare_both"][rarity as usize];
-                Signal { name: format!("{}{ending}", source.name), usual, sign: source.sign }
-            })
+        self.terms().map(|(kind, term)| {
+            let ending = match term.rarity {
+                Rarity::Neither => "",
+                Rarity::Source => ".rare_source",
+                Rarity::Both => ".rare_both",
+            };
+            Signal { name: format!("{}{ending}", kind.name), usual: term.usual, sign: kind.sign }
         })
     }
 
     /// For each link from `item` to a target that is `wanted`, visits the target, the number of a signal, and its value.
     #[inline]
     pub fn each(&self, item: u32, wanted: impl Fn(u32) -> bool, mut visit: impl FnMut(u32, usize, f32)) {
-        let (own, mut first) = (self.rarities[item as usize], 0);
-        for source in &self.sources {
-            for link in source.lists.get(item as usize).iter().filter(|link| wanted(link.row)) {
-                let factors = [1.0, own, own * self.rarities[link.row as usize]];
-                (first..)
-                    .zip(&source.signals)
-                    .for_each(|(signal, &(rarity, _))| visit(link.row, signal, link.score * factors[rarity as usize]));
+        let own_rarity = self.rarities[item as usize];
+        let mut first_signal = 0;
+        for kind in &self.kinds {
+            for link in kind.lists.get(item as usize).iter().filter(|link| wanted(link.row)) {
+                for (signal, term) in (first_signal..).zip(&kind.terms) {
+                    let factor = match term.rarity {
+                        Rarity::Neither => 1.0,
+                        Rarity::Source => own_rarity,
+                        Rarity::Both => own_rarity * self.rarities[link.row as usize],
+                    };
+                    visit(link.row, signal, link.score * factor);
+                }
             }
-            first += source.signals.len();
+            first_signal += kind.terms.len();
         }
     }
 
-    /// Each item's strongest positive links, by row.
-    pub fn combine(&self, weights: &[f32], job: &Job) -> Result<Lists<Hit>> {
+    /// Each item's `most` strongest positive links, by row.
+    pub fn combine(&self, weights: &[f32], most: usize, job: &Job) -> Result<Lists<Hit>> {
         let items = self.rarities.len();
-        let of_item = |sums: &mut Vec<f32>, item: usize, links: &mut Vec<Hit>| {
-            self.each(
-                item as u32,
-                |_| true,
-                |row, signal, value| {
-                    if sums[row as usize] == 0.0 {
-                        links.push(Hit { row, score: 0.0 });
-                    }
-                    sums[row as usize] += weights[signal] * value;
-                },
-            );
-            links.retain_mut(|link| {
-                link.score = std::mem::take(&mut sums[link.row as usize]);
-                link.score > 0.0
-            });
-            Hit::keep_best(links, job.settings.links);
+        let strongest = |sums: &mut Accumulator, item: usize, links: &mut Vec<Hit>| {
+            self.each(item as u32, |_| true, |row, signal, value| sums.add(row, weights[signal] * value));
+            sums.drain_into(links);
+            Hit::keep_best(links, most);
             links.sort_unstable_by_key(|link| link.row);
             job.check()
         };
-        sparse::build_rows(items, || memory::zeroed(items), of_item)
+        sparse::build_rows(items, || Accumulator::new(items), strongest)
     }
 
     pub fn for_new_items(&self, weights: &[f32]) -> LinkWeights {
-        let signals =
-            self.sources.iter().flat_map(|source| source.signals.iter().map(|signal| (source.is_content, signal.0)));
         let mut totals = [0.0; 3];
-        signals
-            .zip(weights)
-            .filter(|((is_content, _), _)| *is_content)
-            .for_each(|((_, rarity), weight)| totals[rarity as usize] += weight);
+        for ((kind, term), weight) in self.terms().zip(weights) {
+            if kind.is_content {
+                totals[term.rarity as usize] += weight;
+            }
+        }
         LinkWeights(totals)
     }
 }

@@ -1,0 +1,132 @@
+//! Loading a model. It trusts nothing: every row and shape is checked before use.
+
+use super::{
+    manifest::{ContentManifest, FORMAT, KNOWN_REQUIREMENTS, ModelManifest},
+    vectors::VectorReader,
+};
+use crate::{
+    Matrix, Result,
+    base::{job::Job, limits},
+    container::{Archive, Reader},
+    ensure,
+    model::{
+        artifact::{Artifact, Trained, Users},
+        content::Content,
+        placement::Placer,
+        popularity::Popularity,
+        projection::Projection,
+        segment::Segment,
+        training_state::{StateInFile, StateSource},
+    },
+    search::{Hit, Usage},
+};
+use std::{path::Path, sync::Arc};
+
+impl Artifact {
+    pub fn load(path: &Path, job: &Job) -> Result<Self> {
+        read_artifact(path, job).map_err(|error| error.in_file(path))
+    }
+}
+
+fn ensure_fits(holds: bool, what: &str) -> Result<()> {
+    ensure!(holds, Corrupt, "the model is corrupt: its {what} don't fit the rest");
+    Ok(())
+}
+
+fn read_artifact(path: &Path, job: &Job) -> Result<Artifact> {
+    let (archive, manifest): (_, ModelManifest) = Archive::open(path, FORMAT)?;
+    for name in &manifest.requires {
+        let is_known = KNOWN_REQUIREMENTS.contains(&name.as_str());
+        ensure!(is_known, NewerVersion, "the model uses {name:?}, which this release lacks; use a newer tmlp");
+    }
+    let reader = archive.reader(job);
+    let vectors = VectorReader::new(reader, &manifest);
+    let user_vectors = vectors.users()?;
+    let mut segments = Vec::new();
+    for _ in 0..manifest.segments.max(1) {
+        let segment = read_segment(reader, vectors, &segments, &user_vectors)?;
+        segments.push(Arc::new(segment));
+    }
+    let catalog = &segments[0];
+    let users = read_users(reader, user_vectors, catalog)?;
+    let popularity = Popularity::new(reader.array("popularity")?)?;
+    let lineage = reader.array::<u64>("lineage")?;
+    ensure_fits(popularity.counts.len() == catalog.ids.len() && !lineage.is_empty(), "items")?;
+    let placer = manifest.content.map(|content| read_placer(reader, vectors, content, catalog)).transpose()?;
+    reader.check_rest()?;
+
+    let training_state = StateSource::InFile(Box::new(StateInFile {
+        archive,
+        neighborhoods: manifest.neighborhoods,
+        items: catalog.ids.len(),
+        users: users.ids.len(),
+    }));
+    let trained = Trained { record: manifest.record, users, popularity, placer, training_state };
+    Ok(Artifact::new(Arc::new(trained), segments, lineage.into(), manifest.metadata))
+}
+
+/// Reads the segment after the `earlier` ones.
+fn read_segment(reader: Reader, vectors: VectorReader, earlier: &[Arc<Segment>], users: &Matrix) -> Result<Segment> {
+    let name = format!("segment{}", earlier.len());
+    let read_index = || {
+        let items = vectors.items(&name)?;
+        ensure_fits(users.rows() == 0 || users.width() == items.vectors.width(), "users")?;
+        vectors.index(&name, items, Usage::Serving { queries: users })
+    };
+    let (ids, index) = rayon::join(|| reader.ids(&format!("{name}.ids")), read_index);
+    let ids = ids?;
+    let index = index?;
+    let trained_items = earlier.first().map_or(ids.len(), |catalog| catalog.ids.len());
+    let is_link = |link: &Hit| ((link.row as usize) < trained_items) & (link.score > 0.0);
+    let links = reader.lists(&format!("{name}.links"), is_link)?;
+    let replaced = vectors.replaced(&name, ids.len())?;
+
+    let first_row = earlier.last().map_or(0, |last| last.end_row());
+    let width = index.vectors().width();
+    let fits = trained_items > 0
+        && ids.len() + replaced.len() == index.len()
+        && links.len() == index.len()
+        && first_row as usize + index.len() <= limits::ROWS
+        && replaced.iter().all(|&row| row < first_row)
+        && width <= limits::WIDTH
+        && earlier.iter().all(|segment| segment.index.vectors().width() == width);
+    ensure_fits(fits, "items")?;
+    if earlier.is_empty() {
+        return Ok(Segment::first(ids, index, links));
+    }
+    Segment::added(first_row, ids, &replaced, index, links)
+}
+
+fn read_users(reader: Reader, vectors: Matrix, catalog: &Segment) -> Result<Users> {
+    let ids = reader.ids("users.ids")?;
+    let histories = reader.lists("users.histories", |&item| item < catalog.end_row())?;
+    ensure_fits(vectors.rows() == ids.len() && histories.len() == ids.len(), "users")?;
+    Ok(Users { ids, vectors, histories })
+}
+
+fn read_projection(reader: Reader, number: usize) -> Result<Projection> {
+    let means = reader.matrix(&format!("projection{number}.means"))?;
+    let axes = reader.matrix(&format!("projection{number}.axes"))?;
+    ensure_fits(means.rows() == 2 && means.width() == axes.rows() && axes.width() > 0, "projections")?;
+    Ok(Projection { means, axes })
+}
+
+fn read_placer(reader: Reader, vectors: VectorReader, manifest: ContentManifest, catalog: &Segment) -> Result<Placer> {
+    let ContentManifest { layout, blend, link_weights } = manifest;
+    let projections: Vec<Projection> =
+        (0..layout.modalities.len()).map(|number| read_projection(reader, number)).collect::<Result<_>>()?;
+    let parameters = reader.array("towers")?;
+    let tower_input =
+        |projection: &Projection| if layout.raw_input { projection.input_width() } else { projection.axes.width() };
+    let inputs = layout.for_towers(projections.iter().map(tower_input));
+    let output_fits = layout.encoder.width <= catalog.index.vectors().width();
+    ensure_fits(layout.encoder.fits(&inputs, parameters.len()) && output_fits, "towers")?;
+    let content = Content { layout, projections, parameters };
+
+    let keys = reader.matrix("anchors.vectors")?;
+    let rows = vectors.anchor_rows()?;
+    let rows_fit = rows.len() == keys.rows() && rows.iter().all(|&row| row < catalog.end_row());
+    ensure_fits(rows_fit && keys.width() == content.key_width(), "anchors")?;
+    let anchors = vectors.index("anchors", keys.into(), Usage::Batches)?.with_rows(&rows);
+    Ok(Placer { content, anchors, blend, link_weights })
+}

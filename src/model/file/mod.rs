@@ -1,0 +1,6 @@
+//! The model file. docs/model-file.md lists its arrays.
+
+mod load;
+mod manifest;
+mod save;
+mod vectors;

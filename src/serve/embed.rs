@@ -1,0 +1,184 @@
+//! Vectors for items that are known only by their features.
+
+use super::{Model, import::checked_vectors};
+use crate::{
+    Features, Ids, Matrix, Options, Result,
+    base::{job::Job, lists::Lists, settings::Space},
+    data::catalog::{ItemFeatures, intern_rows},
+    ensure, error,
+    model::{
+        content::Projected,
+        placement::{Placed, Placer},
+    },
+    search::Embeddings,
+};
+
+/// Features under this name are the items' served vectors themselves.
+const VECTORS: &str = "vectors";
+/// Items embedded at a time, which bounds the working memory.
+const CHUNK: usize = 16_384;
+
+/// The items of some features, in the order first listed.
+pub(super) struct NewItems<'a> {
+    pub ids: Ids,
+    given: &'a [&'a Features],
+    /// For each of `given`, the item of each of its rows.
+    item_rows: Vec<Vec<u32>>,
+}
+
+impl<'a> NewItems<'a> {
+    pub fn new(given: &'a [&'a Features]) -> Result<Self> {
+        ensure!(!given.is_empty(), InvalidArgument, "no features were given");
+        let mut ids = Ids::default();
+        let mut item_rows = Vec::new();
+        for features in given {
+            item_rows.push(intern_rows(&mut ids, features.ids(), features.values().rows())?);
+        }
+        Ok(Self { ids, given, item_rows })
+    }
+
+    /// Huge features can overflow in the towers.
+    fn ensure_finite(&self, vectors: &Matrix) -> Result<()> {
+        let Some((row, _)) = vectors.first_not_finite() else { return Ok(()) };
+        Err(error!(BadInput, "the features of item \"{}\" are too large for the towers", self.ids.id(row as u32)))
+    }
+}
+
+impl Model {
+    /// The rows and width of what [`Self::embed_items`] returns for these arguments.
+    pub fn embedding_shape(&self, features: &[&Features], options: &Options) -> Result<(usize, usize)> {
+        let rows = NewItems::new(features)?.ids.len();
+        let width = match options.settings()?.space {
+            Space::Served => self.width(),
+            Space::Content => self.placer().map_or(0, |placer| placer.content.layout.encoder.width),
+        };
+        Ok((rows, width))
+    }
+
+    /// Vectors for items known only by their features, in the order in which the items are first listed.
+    ///
+    /// Give features under the names that the model was trained with; any may be left out.
+    pub fn embed_items(&self, features: &[&Features], options: &Options) -> Result<(Ids, Matrix)> {
+        Job::run(options, |job| {
+            let items = NewItems::new(features)?;
+            let vectors = match job.settings.space {
+                Space::Served => self.artifact.served().items(&self.place(&items, job)?.items)?,
+                Space::Content => self.encode(&items, job)?,
+            };
+            Ok((items.ids, vectors))
+        })
+    }
+
+    fn placer(&self) -> Result<&Placer> {
+        self.artifact.trained.placer.as_ref().ok_or_else(|| {
+            error!(Unsupported, "this model was made without features, so it takes only ready vectors, named {VECTORS:?}")
+        })
+    }
+
+    /// The items as they would be served.
+    pub(super) fn place(&self, items: &NewItems, job: &Job) -> Result<Placed> {
+        let is_modality = |name| self.placer().is_ok_and(|placer| placer.content.inputs().any(|input| input.0 == name));
+        if let [only] = items.given
+            && only.name() == VECTORS
+            && !is_modality(VECTORS)
+        {
+            return self.take_ready_vectors(only);
+        }
+        let placer = self.placer()?;
+        let trained = &self.artifact.catalog().index;
+        let count = items.ids.len();
+        let mut all = Embeddings::from(Matrix::zeros(count, self.artifact.width())?);
+        let mut anchors = Lists::default();
+        self.project_in_chunks(items, job, |first, rows, projected| {
+            let placed = placer.place(projected, rows, trained.vectors(), trained.biases(), job)?;
+            copy_rows(&placed.items.vectors, &mut all.vectors, first);
+            all.biases.try_reserve(placed.items.biases.len())?;
+            all.biases.extend(placed.items.biases);
+            for list in placed.anchors.iter() {
+                anchors.push(list)?;
+            }
+            Ok(())
+        })?;
+        items.ensure_finite(&all.vectors)?;
+        let featureless = anchors.iter().filter(|list| list.is_empty()).count();
+        if featureless > 0 {
+            job.warn(format!("{featureless} of the {count} items have no features, so their vectors are zero"))?;
+        }
+        Ok(Placed { items: all, anchors })
+    }
+
+    fn take_ready_vectors(&self, given: &Features) -> Result<Placed> {
+        let width = self.width();
+        let given_width = given.values().width();
+        ensure!(given_width == width, InvalidArgument, "the vectors are {given_width} wide, but the model's are {width}");
+        let items = self.artifact.served().read_items(checked_vectors(given)?)?;
+        let anchors = Lists::group(items.vectors.rows(), std::iter::empty())?;
+        Ok(Placed { items, anchors })
+    }
+
+    /// The towers' own outputs.
+    fn encode(&self, items: &NewItems, job: &Job) -> Result<Matrix> {
+        let content = &self.placer()?.content;
+        ensure!(
+            content.layout.encoder.width > 0,
+            Unsupported,
+            "this model has no towers, so it has no content space: its method has none, or its features were found to be noise"
+        );
+        let mut all = Matrix::zeros(items.ids.len(), content.layout.encoder.width)?;
+        self.project_in_chunks(items, job, |first, rows, projected| {
+            copy_rows(&content.encode(projected, rows, job)?, &mut all, first);
+            Ok(())
+        })?;
+        items.ensure_finite(&all)?;
+        Ok(all)
+    }
+
+    /// `visit` gets the number of a chunk's first item, the chunk's rows counted from zero, and their features.
+    fn project_in_chunks(
+        &self,
+        items: &NewItems,
+        job: &Job,
+        mut visit: impl FnMut(usize, &[u32], &Projected) -> Result<()>,
+    ) -> Result<()> {
+        let features = self.match_modalities(items)?;
+        let features: Vec<_> = features.iter().map(Option::as_ref).collect();
+        let count = items.ids.len();
+        for first in (0..count).step_by(CHUNK) {
+            job.phase("embedding", first, count)?;
+            let chunk = first..count.min(first + CHUNK);
+            let rows: Vec<u32> = (0..chunk.len() as u32).collect();
+            visit(first, &rows, &self.placer()?.content.project(&features, chunk, job)?)?;
+        }
+        Ok(())
+    }
+
+    /// The given features in the order of the model's modalities.
+    fn match_modalities<'a>(&self, items: &NewItems<'a>) -> Result<Vec<Option<ItemFeatures<'a>>>> {
+        let (names, widths): (Vec<&str>, Vec<usize>) = self.placer()?.content.inputs().unzip();
+        let mut matched: Vec<Option<ItemFeatures>> = names.iter().map(|_| None).collect();
+        for (source, item_rows) in items.given.iter().zip(&items.item_rows) {
+            let name = source.name();
+            if self.record().unused_features.iter().any(|unused| unused == name) {
+                continue;
+            }
+            let Some(at) = names.iter().position(|known| *known == name) else {
+                return Err(error!(InvalidArgument, "the model has no features named {name:?}; it has {names:?}"));
+            };
+            let width = source.values().width();
+            ensure!(
+                width == widths[at],
+                InvalidArgument,
+                "the features {name:?} are {width} wide, but the model was trained on {}",
+                widths[at]
+            );
+            ensure!(matched[at].is_none(), InvalidArgument, "the features {name:?} are given twice");
+            matched[at] = Some(ItemFeatures::new(source, item_rows, items.ids.len())?);
+        }
+        Ok(matched)
+    }
+}
+
+fn copy_rows(source: &Matrix, target: &mut Matrix, first_row: usize) {
+    let start = first_row * source.width();
+    target.values_mut()[start..][..source.values().len()].copy_from_slice(source.values());
+}

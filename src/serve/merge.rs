@@ -1,0 +1,75 @@
+//! Putting added items into segments, and merging small ones so that many additions keep queries fast.
+
+use crate::{
+    Id, Ids, Matrix, Result,
+    base::{job::Job, lists::Lists},
+    model::{
+        artifact::{Artifact, Location},
+        segment::Segment,
+    },
+    search::{Embeddings, Hit, Index, Usage},
+};
+use std::sync::Arc;
+
+/// A merge indexes its items again, so this bounds the time of one addition.
+const LARGEST_MERGE: usize = 32_768;
+/// A segment up to this size is indexed again in about a millisecond, so it is always merged.
+const SMALL_SEGMENT: usize = 1024;
+
+pub struct AddedItem<'a> {
+    pub row: u32,
+    pub id: Id<'a>,
+    pub vector: &'a [f32],
+    pub bias: Option<f32>,
+    pub links: &'a [Hit],
+}
+
+/// Merging only into a segment at least half as large keeps the number of segments logarithmic.
+fn is_worth_merging(older: usize, newer: usize) -> bool {
+    older <= SMALL_SEGMENT.max(2 * newer) && older + newer <= LARGEST_MERGE
+}
+
+/// The segments of `old` and one more, which takes over the last few if they are small.
+pub fn with_items<'a>(old: &'a Artifact, mut items: Vec<AddedItem<'a>>, job: &Job) -> Result<Vec<Arc<Segment>>> {
+    let mut segments = old.segments.clone();
+    while let [_, .., last] = &segments[..]
+        && is_worth_merging(last.index.len(), items.len())
+    {
+        items.extend(current_items(old, segments.len() - 1));
+        segments.pop();
+    }
+    let first_row = segments[segments.len() - 1].end_row();
+    // New rows first, in order. The sort is stable, so of two versions of a row, the fresh one stays.
+    items.sort_by_key(|item| (item.row < first_row, item.row));
+    items.dedup_by_key(|item| item.row);
+    segments.push(Arc::new(build_segment(old, first_row, &items, job)?));
+    Ok(segments)
+}
+
+/// The items of a segment that no later one replaces.
+fn current_items(old: &Artifact, number: usize) -> impl Iterator<Item = AddedItem<'_>> {
+    let segment = &old.segments[number];
+    let is_current = move |&slot: &u32| old.is_current(Location { segment: number as u32, slot }, segment.row(slot));
+    (0..segment.index.len() as u32).filter(is_current).map(|slot| AddedItem {
+        row: segment.row(slot),
+        id: Id::Bytes(old.item_id(segment.row(slot))),
+        vector: segment.index.vectors().row(slot as usize),
+        bias: segment.index.bias(slot),
+        links: segment.links.get(slot as usize),
+    })
+}
+
+fn build_segment(old: &Artifact, first_row: u32, items: &[AddedItem], job: &Job) -> Result<Segment> {
+    let mut embeddings = Embeddings::from(Matrix::zeros(items.len(), old.width())?);
+    let mut links = Lists::default();
+    for (item, vector) in items.iter().zip(embeddings.vectors.iter_mut()) {
+        vector.copy_from_slice(item.vector);
+        embeddings.biases.extend(item.bias);
+        links.push(item.links)?;
+    }
+    let (new, replacing) = items.split_at(items.partition_point(|item| item.row >= first_row));
+    let ids = Ids::distinct(new.iter().map(|item| item.id))?;
+    let replaced: Vec<u32> = replacing.iter().map(|item| item.row).collect();
+    let index = Index::build(embeddings, Usage::Serving { queries: &old.trained.users.vectors }, job)?;
+    Segment::added(first_row, ids, &replaced, index, links)
+}

@@ -1,0 +1,112 @@
+//! A model, and looking into it.
+
+use super::scratch::{Scratch, Spares};
+use crate::{
+    Id, Options, Result,
+    base::job::Job,
+    kernels::Isa,
+    model::{artifact::Artifact, record::Record},
+};
+use std::{collections::BTreeMap, path::Path, sync::Arc};
+
+/// A trained model. It is immutable, and any number of threads may query it at once.
+#[derive(Debug)]
+pub struct Model {
+    pub(crate) artifact: Artifact,
+    pub(super) isa: Isa,
+    pub(super) spares: Arc<Spares>,
+}
+
+impl Model {
+    pub(crate) fn new(artifact: Artifact, job: &Job) -> Result<Self> {
+        Ok(Self { artifact, isa: job.settings.isa()?, spares: Arc::default() })
+    }
+
+    pub fn load(path: impl AsRef<Path>, options: &Options) -> Result<Self> {
+        let path = path.as_ref();
+        Job::run(options, |job| Self::new(Artifact::load(path, job)?, job))
+    }
+
+    /// Whatever happens meanwhile, `path` holds either the previous file or the whole new one.
+    pub fn save(&self, path: impl AsRef<Path>, options: &Options) -> Result<()> {
+        let path = path.as_ref();
+        Job::run(options, |job| self.artifact.save(path, job))
+    }
+
+    /// Runs `work` with one of the model's own scratches, for callers that keep none.
+    pub fn with_scratch<T>(&self, work: impl FnOnce(&mut Scratch) -> T) -> T {
+        self.spares.lend(work)
+    }
+
+    /// The length of a user's or an item's vector.
+    pub fn width(&self) -> usize {
+        self.artifact.served().width(self.artifact.width())
+    }
+
+    pub fn item_count(&self) -> usize {
+        self.artifact.item_count()
+    }
+
+    pub fn user_count(&self) -> usize {
+        self.artifact.trained.users.ids.len()
+    }
+
+    pub fn item_row<'a>(&self, id: impl Into<Id<'a>>) -> Option<u32> {
+        self.artifact.item_row(id.into())
+    }
+
+    pub fn user_row<'a>(&self, id: impl Into<Id<'a>>) -> Option<u32> {
+        self.artifact.trained.users.ids.row(id.into())
+    }
+
+    #[inline]
+    pub fn item_id(&self, row: u32) -> Option<&[u8]> {
+        ((row as usize) < self.item_count()).then(|| self.artifact.item_id(row))
+    }
+
+    pub fn user_id(&self, row: u32) -> Option<&[u8]> {
+        ((row as usize) < self.user_count()).then(|| self.artifact.trained.users.ids.name(row))
+    }
+
+    /// Its dot product with a user's vector is the item's score, but for the links from the user's history.
+    pub fn item_vector(&self, row: u32) -> Option<Vec<f32>> {
+        let artifact = &self.artifact;
+        ((row as usize) < self.item_count()).then(|| artifact.served().item(artifact.vector(row), artifact.bias(row)))
+    }
+
+    pub fn user_vector(&self, row: u32) -> Option<Vec<f32>> {
+        let vectors = &self.artifact.trained.users.vectors;
+        ((row as usize) < self.user_count()).then(|| self.artifact.served().user(vectors.row(row as usize)))
+    }
+
+    /// The rows of the items that a user is known to have seen.
+    pub fn user_history(&self, row: u32) -> Option<&[u32]> {
+        ((row as usize) < self.user_count()).then(|| self.artifact.trained.users.histories.get(row as usize))
+    }
+
+    /// The caller's `meta.NAME` options, by name.
+    pub fn metadata(&self) -> &BTreeMap<String, String> {
+        &self.artifact.metadata
+    }
+
+    pub fn record(&self) -> &Record {
+        &self.artifact.trained.record
+    }
+
+    /// The model's sizes, the features that it takes, its metadata and its training record.
+    pub fn describe(&self) -> serde_json::Value {
+        let inputs = self.artifact.trained.placer.iter().flat_map(|placer| placer.content.inputs());
+        let features = inputs.map(|(name, width)| (name.to_owned(), width.into()));
+        serde_json::json!({
+            "users": self.user_count(),
+            "items": self.item_count(),
+            "added_items": self.item_count() - self.artifact.catalog().ids.len(),
+            "width": self.width(),
+            "scanned_width": self.artifact.catalog().index.head_width(),
+            "simd": self.isa.name(),
+            "features": features.collect::<serde_json::Map<_, _>>(),
+            "metadata": self.metadata(),
+            "training": self.record(),
+        })
+    }
+}

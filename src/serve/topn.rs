@@ -1,0 +1,195 @@
+//! The best N items for one query: preparing it, searching, and answering.
+
+use super::{
+    Answer, Model, Query, Scratch,
+    filter::Filters,
+    link_sums::LinkSums,
+    row_set::RowSet,
+    scratch::{Offers, QueryState},
+};
+use crate::{
+    IdList, Result,
+    base::limits,
+    ensure,
+    model::artifact::Location,
+    search::{self, Hit},
+};
+
+/// What is left to do for a query after its preparation.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) enum Work {
+    /// Its offers, and a scan for everything else.
+    Scan,
+    /// Its offers are all that is eligible.
+    Offers,
+    /// Its hits are listed already.
+    Done,
+}
+
+impl Model {
+    /// The best `n` eligible items: exactly what scoring every item would give.
+    pub fn topn<'a>(&'a self, query: &Query, n: usize, scratch: &'a mut Scratch) -> Result<Answer<'a>> {
+        scratch.make_room(1);
+        let Scratch { states, link_sums } = scratch;
+        let work = self.prepare(query, n, &mut states[0], link_sums)?;
+        if work != Work::Done {
+            let scanning = usize::from(work == Work::Scan);
+            self.search(&mut states[..1], scanning, |_| query);
+        }
+        Ok(self.answer(query, work, &mut states[0], link_sums))
+    }
+
+    /// [`Self::topn`] without a scratch of your own, returning only the hits.
+    pub fn recommend(&self, query: &Query, n: usize) -> Result<Vec<Hit>> {
+        self.with_scratch(|scratch| Ok(self.topn(query, n, scratch)?.hits.to_vec()))
+    }
+
+    pub(super) fn prepare(
+        &self,
+        query: &Query,
+        n: usize,
+        state: &mut QueryState,
+        link_sums: &mut LinkSums,
+    ) -> Result<Work> {
+        let wanted = n.saturating_add(query.offset);
+        ensure!(wanted <= limits::HITS, Limit, "N plus the offset is {wanted}; the limit is {}", limits::HITS);
+        Filters(query.filters).check(&self.artifact)?;
+        self.find_profile(query, state)?;
+        link_sums.gather(&self.artifact, &state.history)?;
+        self.skip_ineligible(query, state)?;
+        let ineligible = state.skipped.members().len();
+        let work = self.choose_offers(query, state, link_sums);
+        let offered = &state.skipped.members()[ineligible..];
+
+        state.listed.clear();
+        if n == 0 {
+            return Ok(Work::Done);
+        }
+        if state.outcome.fallback {
+            let popularity = &self.artifact.trained.popularity;
+            state.listed.extend(offered.iter().map(|&row| popularity.hit(row)));
+            if work == Work::Scan {
+                let eligible = self.by_popularity().filter(|&row| is_left_to_scan(query, &state.skipped, row));
+                state.listed.extend(eligible.take(wanted).map(|row| popularity.hit(row)));
+            }
+            Hit::keep_best(&mut state.listed, wanted);
+            Hit::sort(&mut state.listed);
+            return Ok(Work::Done);
+        }
+        self.sort_into_segments(offered, link_sums, &mut state.offers);
+        state.search.begin(self.isa, wanted.min(self.item_count()));
+        Ok(work)
+    }
+
+    fn skip_ineligible(&self, query: &Query, state: &mut QueryState) -> Result<()> {
+        state.skipped.reset(self.item_count())?;
+        if !query.include_seen || query.like.is_some() {
+            state.skipped.insert_where(&state.history, |_| true);
+        }
+        if let Some(excluded) = query.exclude {
+            state.outcome.unknown_excluded = self.insert_known(excluded, |_| true, &mut state.skipped);
+        }
+        Ok(())
+    }
+
+    /// Adds to `skipped` the rows that are offered to the search one by one.
+    fn choose_offers(&self, query: &Query, state: &mut QueryState, link_sums: &LinkSums) -> Work {
+        let filters = Filters(query.filters);
+        if let Some(candidates) = query.candidates {
+            let passes = |row| filters.pass(row);
+            state.outcome.unknown_candidates = self.insert_known(candidates, passes, &mut state.skipped);
+            return Work::Offers;
+        }
+        if filters.pass_few(self.item_count()) {
+            filters.visit_passing(self.item_count(), |row| state.skipped.insert(row));
+            return Work::Offers;
+        }
+        // Once the items with evidence are offered, the index alone gives the whole score of the rest.
+        state.skipped.insert_where(link_sums.rows(), |row| filters.pass(row));
+        Work::Scan
+    }
+
+    /// Inserts the known items that pass, and counts the unknown ones.
+    fn insert_known(&self, items: IdList, passes: impl Fn(u32) -> bool, rows: &mut RowSet) -> usize {
+        let mut unknown = 0;
+        for id in items.iter() {
+            match self.artifact.item_row(id) {
+                Some(row) if passes(row) => rows.insert(row),
+                Some(_) => {}
+                None => unknown += 1,
+            }
+        }
+        unknown
+    }
+
+    /// Every row, with the added items last.
+    fn by_popularity(&self) -> impl Iterator<Item = u32> {
+        let trained = &self.artifact.trained.popularity.order;
+        trained.iter().copied().chain(trained.len() as u32..self.item_count() as u32)
+    }
+
+    fn sort_into_segments(&self, rows: &[u32], link_sums: &LinkSums, offers: &mut Vec<Offers>) {
+        let segments = self.artifact.segments.len();
+        offers.resize_with(offers.len().max(segments), Offers::default);
+        for offers in offers.iter_mut() {
+            offers.slots.clear();
+            offers.bonuses.clear();
+        }
+        if segments == 1 {
+            offers[0].slots.extend_from_slice(rows);
+            offers[0].bonuses.extend(rows.iter().map(|&row| link_sums.of(row)));
+            return;
+        }
+        for &row in rows {
+            let Location { segment, slot } = self.artifact.locate(row);
+            offers[segment as usize].slots.push(slot);
+            offers[segment as usize].bonuses.push(link_sums.of(row));
+        }
+    }
+
+    /// Runs the prepared searches. The first `scanning` of them need a scan.
+    pub(super) fn search<'q>(
+        &self,
+        states: &mut [QueryState],
+        scanning: usize,
+        query_of: impl Fn(&QueryState) -> &'q Query<'q>,
+    ) {
+        for (number, segment) in self.artifact.segments.iter().enumerate() {
+            let index = &segment.index;
+            for QueryState { search, offers, .. } in states.iter_mut() {
+                search.offer(self.isa, index, &offers[number].slots, &offers[number].bonuses);
+            }
+            search::scan(self.isa, index, &mut states[..scanning], |state, _, slot| {
+                let row = segment.row(slot);
+                let location = Location { segment: number as u32, slot };
+                is_left_to_scan(query_of(state), &state.skipped, row) && self.artifact.is_current(location, row)
+            });
+            for state in states.iter_mut() {
+                state.search.settle(index);
+            }
+        }
+    }
+
+    pub(super) fn answer<'a>(
+        &'a self,
+        query: &Query,
+        work: Work,
+        state: &'a mut QueryState,
+        link_sums: &'a mut LinkSums,
+    ) -> Answer<'a> {
+        let hits = if work == Work::Done { &state.listed } else { state.search.hits() };
+        Answer {
+            hits: hits.get(query.offset..).unwrap_or_default(),
+            outcome: state.outcome,
+            artifact: &self.artifact,
+            history: &state.history,
+            link_sums,
+            reasons: &mut state.reasons,
+        }
+    }
+}
+
+#[inline]
+fn is_left_to_scan(query: &Query, skipped: &RowSet, row: u32) -> bool {
+    !skipped.contains(row) && Filters(query.filters).pass(row)
+}

@@ -1,0 +1,162 @@
+//! Everything that comes before the first epoch: the split, the recipe, the item graph and the projected features.
+
+use super::{
+    budget,
+    device::Processor,
+    effects::{self, Training},
+    modalities,
+    recipe::{Circumstances, Recipe},
+    start,
+    validation::Validation,
+    warm_start::WarmStart,
+};
+use crate::{
+    Dataset, ItemGraph, Result,
+    base::job::Job,
+    data::{
+        catalog::{ABSENT, Catalog},
+        split::Splits,
+    },
+    graph::{
+        Neighborhoods,
+        neighbors::{self, Earlier},
+        weights,
+    },
+    model::{
+        content::{Content, Projected},
+        projection::Projection,
+        record::ModalityRecord,
+    },
+};
+use std::collections::BTreeMap;
+
+/// What one preparation computed, and the next on the same dataset needn't.
+#[derive(Default)]
+pub struct Cache {
+    /// By the size of a neighbourhood.
+    neighborhoods: BTreeMap<usize, Vec<Neighborhoods>>,
+    /// By the number of components.
+    projections: BTreeMap<usize, Vec<Projection>>,
+}
+
+pub struct Prepared<'a> {
+    pub dataset: &'a Dataset,
+    /// With the items known only from interactions.
+    pub catalog: Catalog<'a>,
+    pub splits: Splits,
+    pub recipe: Recipe,
+    pub processor: Processor,
+    pub warm_start: Option<WarmStart>,
+    /// Over the catalog's items.
+    pub graph: ItemGraph,
+    pub modalities: Vec<ModalityRecord>,
+    pub content: Content,
+    pub projected: Projected,
+    /// The options that take effect, with their values.
+    pub options: BTreeMap<String, String>,
+}
+
+impl<'a> Prepared<'a> {
+    pub fn new(dataset: &'a Dataset, given_graph: Option<&ItemGraph>, cache: &mut Cache, job: &Job) -> Result<Self> {
+        let settings = &job.settings;
+        let processor = Processor::choose(settings)?;
+        weights::check_names(dataset, given_graph.map_or(&[], |graph| &graph.modalities), settings)?;
+        let mut catalog = Catalog::new(dataset, job)?;
+        let splits = Splits::new(dataset, &mut catalog.items, job)?;
+        let circumstances = Circumstances {
+            items: catalog.items.len(),
+            interactions: splits.train.values().len(),
+            has_validation: !splits.valid_users.is_empty(),
+            is_warm_start: !settings.warm_start.is_empty(),
+        };
+        let recipe = Recipe::resolve(settings, circumstances);
+        check_size(&catalog, &splits, &recipe, processor, job)?;
+        job.note(format!("training on {}", processor.name()))?;
+
+        let warm_start = WarmStart::load(job)?;
+        let (graph, modalities) = match given_graph {
+            Some(given) if given.modalities.is_empty() => (edges_over(given, &catalog, job)?, Vec::new()),
+            Some(given) => weigh_and_prune(neighborhoods_over(given, &catalog, job)?, &catalog, &splits, &recipe, job)?,
+            None => {
+                let found = find_neighborhoods(&catalog, warm_start.as_ref(), processor, cache, job)?;
+                weigh_and_prune(found, &catalog, &splits, &recipe, job)?
+            }
+        };
+        let fitted = cache.projections.entry(settings.components).or_default();
+        let content = start::content(&catalog, &modalities, &recipe, warm_start.as_ref(), fitted, job)?;
+        let features: Vec<_> = catalog.features().map(Some).collect();
+        let projected = content.project(&features, 0..catalog.items.len(), job)?;
+
+        let training = Training { dataset, splits: &splits, recipe: &recipe, given_graph, graph: &graph, content: &content };
+        let options = effects::options_in_effect(&training, job)?;
+        Ok(Self { dataset, catalog, splits, recipe, processor, warm_start, graph, modalities, content, projected, options })
+    }
+
+    /// `None` if too little is held out to choose by.
+    pub fn validation(&self) -> Option<Validation<'_>> {
+        let Splits { valid, valid_users, .. } = &self.splits;
+        (!valid_users.is_empty()).then_some(Validation { truth: valid, users: valid_users })
+    }
+}
+
+fn check_size(catalog: &Catalog, splits: &Splits, recipe: &Recipe, processor: Processor, job: &Job) -> Result<()> {
+    let items = catalog.items.len();
+    let mut inputs = 0;
+    for features in catalog.features() {
+        let name = features.source.name();
+        let missing = items - features.present().len();
+        job.note(format!("{name}: {} numbers an item; missing for {missing} of {items} items", features.width()))?;
+        inputs += start::kept_width(features, recipe);
+    }
+    let size = budget::Size { users: splits.users.len(), items, interactions: splits.train.values().len(), inputs };
+    let (encoder, _) = start::encoder(catalog, &[], recipe);
+    budget::check(&size, budget::estimate(&size, &encoder, recipe, processor.is_gpu()), job)
+}
+
+fn find_neighborhoods(
+    catalog: &Catalog,
+    warm_start: Option<&WarmStart>,
+    processor: Processor,
+    cache: &mut Cache,
+    job: &Job,
+) -> Result<Vec<Neighborhoods>> {
+    let cached = cache.neighborhoods.entry(job.settings.neighbors).or_default();
+    let earlier = match warm_start {
+        Some(warm_start) => warm_start.neighborhoods(),
+        None => Earlier { items: &catalog.items, modalities: cached },
+    };
+    let finder = processor.neighbor_finder();
+    *cached = neighbors::of_catalog(&catalog.modalities, &catalog.items, Some(earlier), &*finder, job)?;
+    Ok(cached.clone())
+}
+
+/// A given graph's neighbourhoods, by the catalog's rows.
+fn neighborhoods_over(given: &ItemGraph, catalog: &Catalog, job: &Job) -> Result<Vec<Neighborhoods>> {
+    let rows = given.rows_in(&catalog.items, job)?;
+    given.modalities.iter().map(|modality| modality.renumbered(&rows, catalog.items.len())).collect()
+}
+
+/// A given graph's edges, by the catalog's rows.
+fn edges_over(given: &ItemGraph, catalog: &Catalog, job: &Job) -> Result<ItemGraph> {
+    job.note("the graph has only edges, without the neighbours of `tmlp prune`, so it is used as it is".into())?;
+    let rows = given.rows_in(&catalog.items, job)?;
+    let moved = given.edges().map(|(item, other, weight)| (rows[item as usize], rows[other as usize], weight));
+    ItemGraph::from_edges(catalog.items.clone(), moved.filter(|&(item, other, _)| item != ABSENT && other != ABSENT))
+}
+
+fn weigh_and_prune(
+    mut neighborhoods: Vec<Neighborhoods>,
+    catalog: &Catalog,
+    splits: &Splits,
+    recipe: &Recipe,
+    job: &Job,
+) -> Result<(ItemGraph, Vec<ModalityRecord>)> {
+    let lifts = modalities::lifts(&neighborhoods, &splits.train, catalog.items.len())?;
+    if recipe.weighs_by_lift {
+        modalities::weigh_by_lift(&mut neighborhoods, &lifts, job)?;
+    } else {
+        weights::set_given(&mut neighborhoods, &job.settings)?;
+    }
+    let records = modalities::records(&neighborhoods, &lifts);
+    Ok((ItemGraph::new(catalog.items.clone(), neighborhoods, job)?, records))
+}
