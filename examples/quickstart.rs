@@ -7,7 +7,8 @@ use tmlp::{
 
 fn main() -> tmlp::Result<()> {
     let options = Options::from_pairs([("epochs", "10")])?;
-    let shop = Shop::new(Shape { users: 2000, items: 720, interactions: 20_000, seed: 1 }, &options)?;
+    let shape = Shape { users: 2000, items: 720, interactions: 20_000, seed: 1 };
+    let shop = Shop::new(shape, &options)?;
     let dataset = shop.dataset()?;
 
     let graph = tmlp::prune(&dataset, &options)?;
@@ -18,12 +19,14 @@ fn main() -> tmlp::Result<()> {
 
     // A new item is known only by its features; here, the text of item 0.
     let (name, text) = &shop.features[0];
-    let features = Features::new(name, None, Matrix::from_slice(text.row(0), text.width())?)?;
-    let (_, vectors) = model.embed_items(&[&features], &options)?;
+    let new_text = Matrix::from_slice(text.row(0), text.width())?;
+    let features = Features::new(name, None, new_text)?;
+    let (_ids, vectors) = model.embed_items(&[&features], &options)?;
     println!("embedded: {} × {}", vectors.rows(), vectors.width());
 
     println!("like {}:", shop.titles[0]);
-    for hit in model.recommend(&Query::vector(vectors.row(0)), 3)? {
+    let query = Query::vector(vectors.row(0));
+    for hit in model.recommend(&query, 3)? {
         println!("  {}", shop.titles[hit.row as usize]);
     }
     Ok(())

@@ -6,7 +6,7 @@ fn main() {
     // torch-sys's symbols would leak otherwise; a version script doesn't stop them.
     println!("cargo::rustc-link-arg-cdylib=-Wl,-soname,{name}.so.1,--exclude-libs,ALL");
     if let Ok(folder) = std::env::var("DEP_TCH_LIBTORCH_LIB") {
-        // First where `make install` puts it, then where it is now.
+        // libtorch is looked for first where `make install` puts it, and then where the build found it.
         println!("cargo::rustc-link-arg=-Wl,-rpath,$ORIGIN/tmlp/torch/lib:{folder}");
     }
 }

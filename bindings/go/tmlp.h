@@ -1,10 +1,11 @@
 // tmlp: a multimodal recommender that lives inside your process.
-// Link libtmlp to do everything, or libtmlp_serve, which needs no libtorch, to do everything but train.
+// Link libtmlp to do everything, or the smaller libtmlp_serve to do everything but train. Both need only the C runtime,
+// unless libtmlp was built to train on a GPU (make CUDA=1): then it needs libtorch too, which is installed beside it.
 //
 // These rules hold for every function.
 //
-// Errors    A call that can fail returns a status, TMLP_OK or not. If its last argument isn't NULL, it stores there
-//           NULL or an error, which you free. A failed call changes nothing else and leaks nothing.
+// Errors    A call that can fail returns a status. Unless its last argument is NULL, it also stores there NULL on
+//           success, or an error, which you free. A failed call changes nothing else and leaks nothing.
 // NULL      A pointer may be NULL where its comment says so, and where it points to zero elements. `options` may always
 //           be NULL, for the defaults. Any other NULL is TMLP_INVALID_ARGUMENT; a getter returns zero for it.
 // Handles   Each has one _free, which accepts NULL. They may be freed in any order: none depends on another. Calls copy
@@ -13,7 +14,8 @@
 //           fields at the end, and a library refuses a nonzero field that it doesn't know.
 // Ids       They are yours: any bytes, or integers. An integer equals its canonical decimal: 42 is "42", not "0042".
 // Threads   Long calls start threads of their own and join them before returning. Queries run on the caller's thread.
-// The host  The library prints nothing, handles no signal, sets no variable, and lets no panic or exception out.
+// The host  The library prints nothing, handles no signal, sets no environment variable, and lets no panic or exception
+//           out.
 
 #ifndef TMLP_H
 #define TMLP_H
@@ -86,7 +88,8 @@ typedef struct tmlp_graph tmlp_graph;
 // Its users and its items are numbered from zero, and those numbers are called rows.
 typedef struct tmlp_model tmlp_model;
 
-// Text keys and values (docs/options.md), a progress callback and a cancel token. Calls may share it while none changes it.
+// Text keys and values (docs/options.md), a progress callback and a cancel token.
+// Calls may share it while none changes it.
 typedef struct tmlp_options tmlp_options;
 
 // The working memory of queries, to any model. With one, a warm query allocates nothing. One thread at a time.
@@ -160,7 +163,7 @@ typedef struct tmlp_query {
 // Your columns, each NULL or `capacity` long, and what the call reports. It can be reused as it is.
 typedef struct tmlp_result {
   size_t struct_size;
-  // N.
+  // The most hits to write: the N of top-N.
   size_t capacity;
   uint32_t *rows;
   float *scores;
@@ -210,7 +213,7 @@ typedef struct tmlp_evaluation {
 // A file could not be read or written.
 #define TMLP_IO 4
 
-// The file is something else.
+// The file is not a tmlp model.
 #define TMLP_NOT_A_MODEL 5
 
 // The model file ends early.
@@ -236,7 +239,7 @@ typedef struct tmlp_evaluation {
 // Training produced numbers that aren't finite.
 #define TMLP_DIVERGED 13
 
-// There is no such GPU, or libtorch failed.
+// There is no such GPU, this library was built without support for one, or training on it failed.
 #define TMLP_DEVICE 14
 
 // Input is past a stated limit.
@@ -281,7 +284,7 @@ void tmlp_options_free(struct tmlp_options *options);
 
 tmlp_status tmlp_cancel_new(struct tmlp_cancel **out, struct tmlp_error **error);
 
-// The calls then return TMLP_CANCELLED. It is safe in a signal handler.
+// Makes the calls whose options hold the token return TMLP_CANCELLED. It is safe in a signal handler.
 void tmlp_cancel_request(const struct tmlp_cancel *cancel);
 
 void tmlp_cancel_free(struct tmlp_cancel *cancel);
@@ -341,7 +344,7 @@ tmlp_status tmlp_dataset_add_neighbors(struct tmlp_dataset *dataset,
                                        size_t width,
                                        struct tmlp_error **error);
 
-// The same from an integer .npy file. `items_path` may be NULL.
+// As tmlp_dataset_add_neighbors, from an integer .npy file. `items_path` may be NULL.
 tmlp_status tmlp_dataset_read_neighbors(struct tmlp_dataset *dataset,
                                         const char *name,
                                         const char *path,
@@ -384,7 +387,8 @@ tmlp_status tmlp_graph_edges(const struct tmlp_graph *graph,
 
 void tmlp_graph_free(struct tmlp_graph *graph);
 
-// Trains a model. If `graph` is NULL, it is pruned now. In libtmlp_serve this is TMLP_UNSUPPORTED.
+// Trains a model. If `graph` is NULL, the call builds and prunes one itself.
+// In libtmlp_serve this is TMLP_UNSUPPORTED.
 tmlp_status tmlp_train(const struct tmlp_dataset *dataset,
                        const struct tmlp_graph *graph,
                        const struct tmlp_options *options,
@@ -406,13 +410,13 @@ tmlp_status tmlp_model_load(const char *path,
                             struct tmlp_model **out,
                             struct tmlp_error **error);
 
-// Whatever happens meanwhile, `path` holds either the previous file or the whole new one.
+// Saves atomically: even after a crash, `path` holds either the previous file or the whole new one.
 tmlp_status tmlp_model_save(const struct tmlp_model *model,
                             const char *path,
                             const struct tmlp_options *options,
                             struct tmlp_error **error);
 
-// The numbers in a user's or an item's vector.
+// The length of a user's or an item's vector.
 size_t tmlp_model_width(const struct tmlp_model *model);
 
 size_t tmlp_model_item_count(const struct tmlp_model *model);
@@ -439,7 +443,7 @@ tmlp_status tmlp_model_item_vectors(const struct tmlp_model *model,
                                     size_t capacity,
                                     struct tmlp_error **error);
 
-// The same for users.
+// As tmlp_model_item_vectors, for users.
 tmlp_status tmlp_model_user_vectors(const struct tmlp_model *model,
                                     const struct tmlp_ids *ids,
                                     float *out,
@@ -449,7 +453,8 @@ tmlp_status tmlp_model_user_vectors(const struct tmlp_model *model,
 // The value that the option meta.NAME had when the model was made; `data` is NULL if it had none.
 struct tmlp_text tmlp_model_metadata(const struct tmlp_model *model, const char *name);
 
-// JSON with the model's sizes, features, metadata, options, learning curve and figures, as `tmlp inspect --json` prints.
+// JSON with the model's sizes, features, metadata, options, learning curve and figures, as
+// `tmlp inspect --json` prints.
 struct tmlp_text tmlp_model_describe(const struct tmlp_model *model);
 
 void tmlp_model_free(struct tmlp_model *model);
@@ -464,8 +469,8 @@ tmlp_status tmlp_embed_shape(const struct tmlp_model *model,
                              struct tmlp_error **error);
 
 // Writes a vector for each item of the features, in the order in which the items are first listed. The features are
-// named as in training, and any may be left out. `capacity` counts floats. The vectors are those that the items would be
-// served with, tmlp_model_width wide, or with space=content the towers' outputs.
+// named as in training, and any may be left out. `capacity` counts floats. The vectors are those that the items
+// would be served with, tmlp_model_width wide, or with space=content the towers' outputs.
 tmlp_status tmlp_embed_items(const struct tmlp_model *model,
                              const struct tmlp_features *const *features,
                              size_t modalities,
@@ -506,15 +511,17 @@ tmlp_status tmlp_topn(const struct tmlp_model *model,
                       struct tmlp_error **error);
 
 // Re-ranks: writes to `scores` the score that tmlp_topn would give each of the query's candidates, in their order, and
-// NaN for an unknown one. Nothing is filtered, so exclude, filters and offset must be unset. Other columns are left alone.
+// NaN for an unknown one. Nothing is filtered, so exclude, filters and offset must be unset. Other columns are left
+// alone.
 tmlp_status tmlp_score(const struct tmlp_model *model,
                        const struct tmlp_query *query,
                        struct tmlp_result *result,
                        struct tmlp_error **error);
 
 // Answers `count` queries on many threads, several times faster for each than tmlp_topn. Their scratches are not used.
-// statuses[i] is what tmlp_topn would have returned for query i, such as TMLP_NOT_FOUND, and such a failure leaves only
-// that result alone. If the call is cancelled, some results have been written.
+// Each query needs a result of its own. statuses[i] is what tmlp_topn would have returned for query i, such as
+// TMLP_NOT_FOUND. A query that fails leaves its result unchanged and doesn't fail the call. If the call is cancelled,
+// some results may have been written.
 tmlp_status tmlp_topn_batch(const struct tmlp_model *model,
                             const struct tmlp_query *const *queries,
                             struct tmlp_result *const *results,

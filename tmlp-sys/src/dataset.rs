@@ -2,8 +2,9 @@
 
 use crate::{
     error::{tmlp_error, tmlp_status},
-    features::{read_ids, tmlp_features},
-    ffi::{In, Out, guard},
+    features::{read_item_ids, tmlp_features},
+    ffi::{In, Out},
+    guard::guard,
     ids::tmlp_ids,
     options::tmlp_options,
 };
@@ -44,9 +45,13 @@ pub extern "C" fn tmlp_dataset_add_interactions(
     error: Out<Out<tmlp_error>>,
 ) -> tmlp_status {
     guard(error, || {
-        let (dataset, users, items) = (dataset.get("dataset")?, users.list("users")?, items.list("items")?);
-        let times = (!times.is_null()).then(|| times.slice(users.len(), "times")).transpose()?;
-        dataset.0.add_interactions(part_of(part)?, Interactions::new(users, items, times)?)
+        let dataset = &mut dataset.get("dataset")?.0;
+        let users = users.list("users")?;
+        let items = items.list("items")?;
+        let times = if times.is_null() { None } else { Some(times.slice(users.len(), "times")?) };
+        let part = part_of(part)?;
+        let interactions = Interactions::new(users, items, times)?;
+        dataset.add_interactions(part, interactions)
     })
 }
 
@@ -60,7 +65,11 @@ pub extern "C" fn tmlp_dataset_read_interactions(
     error: Out<Out<tmlp_error>>,
 ) -> tmlp_status {
     guard(error, || {
-        dataset.get("dataset")?.0.read_interactions(part_of(part)?, path.path("path")?, &*options.or_defaults()?)
+        let dataset = &mut dataset.get("dataset")?.0;
+        let part = part_of(part)?;
+        let path = path.path("path")?;
+        let options = options.or_defaults()?;
+        dataset.read_interactions(part, path, &options)
     })
 }
 
@@ -71,7 +80,11 @@ pub extern "C" fn tmlp_dataset_add_features(
     features: In<tmlp_features>,
     error: Out<Out<tmlp_error>>,
 ) -> tmlp_status {
-    guard(error, || dataset.get("dataset")?.0.add_features(features.get("features")?.0.clone()))
+    guard(error, || {
+        let dataset = &mut dataset.get("dataset")?.0;
+        let features = &features.get("features")?.0;
+        dataset.add_features(features.clone())
+    })
 }
 
 /// Gives a modality's neighbours instead of having them searched: rows × width row numbers of this same table, negative
@@ -87,17 +100,17 @@ pub extern "C" fn tmlp_dataset_add_neighbors(
     error: Out<Out<tmlp_error>>,
 ) -> tmlp_status {
     guard(error, || {
-        let neighbors = memory::collect(neighbors.slice(rows.saturating_mul(width), "neighbors")?.iter().copied())?;
-        dataset.get("dataset")?.0.add_neighbors(NeighborLists::new(
-            name.text("name")?,
-            ids.optional_distinct("ids")?,
-            neighbors,
-            width,
-        )?)
+        let neighbors = neighbors.slice(rows.saturating_mul(width), "neighbors")?;
+        let neighbors = memory::collect(neighbors.iter().copied())?;
+        let dataset = &mut dataset.get("dataset")?.0;
+        let name = name.text("name")?;
+        let ids = ids.optional_distinct("ids")?;
+        let lists = NeighborLists::new(name, ids, neighbors, width)?;
+        dataset.add_neighbors(lists)
     })
 }
 
-/// The same from an integer .npy file. `items_path` may be NULL.
+/// As tmlp_dataset_add_neighbors, from an integer .npy file. `items_path` may be NULL.
 #[unsafe(no_mangle)]
 pub extern "C" fn tmlp_dataset_read_neighbors(
     dataset: Out<tmlp_dataset>,
@@ -108,13 +121,13 @@ pub extern "C" fn tmlp_dataset_read_neighbors(
     error: Out<Out<tmlp_error>>,
 ) -> tmlp_status {
     guard(error, || {
-        let (dataset, options) = (dataset.get("dataset")?, options.or_defaults()?);
-        dataset.0.add_neighbors(NeighborLists::read(
-            name.text("name")?,
-            path.path("path")?,
-            read_ids(items_path, &options)?,
-            &options,
-        )?)
+        let dataset = &mut dataset.get("dataset")?.0;
+        let options = options.or_defaults()?;
+        let name = name.text("name")?;
+        let path = path.path("path")?;
+        let ids = read_item_ids(items_path, &options)?;
+        let lists = NeighborLists::read(name, path, ids, &options)?;
+        dataset.add_neighbors(lists)
     })
 }
 

@@ -2,7 +2,7 @@
 
 use crate::ffi::{In, Out};
 use std::ffi::{CString, c_char};
-use tmlp::{Error, ErrorKind};
+use tmlp::{Error, ErrorKind, Result};
 
 /// TMLP_OK or the kind of failure. Later releases may add kinds.
 pub type tmlp_status = i32;
@@ -16,7 +16,7 @@ pub const TMLP_BAD_INPUT: tmlp_status = 2;
 pub const TMLP_NOT_FOUND: tmlp_status = 3;
 /// A file could not be read or written.
 pub const TMLP_IO: tmlp_status = 4;
-/// The file is something else.
+/// The file is not a tmlp model.
 pub const TMLP_NOT_A_MODEL: tmlp_status = 5;
 /// The model file ends early.
 pub const TMLP_TRUNCATED: tmlp_status = 6;
@@ -33,14 +33,22 @@ pub const TMLP_NO_MEMORY: tmlp_status = 11;
 pub const TMLP_CANCELLED: tmlp_status = 12;
 /// Training produced numbers that aren't finite.
 pub const TMLP_DIVERGED: tmlp_status = 13;
-/// There is no such GPU, or libtorch failed.
+/// There is no such GPU, this library was built without support for one, or training on it failed.
 pub const TMLP_DEVICE: tmlp_status = 14;
 /// Input is past a stated limit.
 pub const TMLP_LIMIT: tmlp_status = 15;
 /// A bug in tmlp.
 pub const TMLP_INTERNAL: tmlp_status = 16;
 
-pub(crate) fn status_of(error: &Error) -> tmlp_status {
+#[inline]
+pub(crate) fn status_of(outcome: &Result<()>) -> tmlp_status {
+    match outcome {
+        Ok(()) => TMLP_OK,
+        Err(error) => status_of_error(error),
+    }
+}
+
+fn status_of_error(error: &Error) -> tmlp_status {
     match error.kind() {
         ErrorKind::InvalidArgument => TMLP_INVALID_ARGUMENT,
         ErrorKind::BadInput => TMLP_BAD_INPUT,
@@ -61,6 +69,7 @@ pub(crate) fn status_of(error: &Error) -> tmlp_status {
     }
 }
 
+/// A zero byte would end the string early, so it is spelled out.
 pub(crate) fn c_string(text: &str) -> CString {
     CString::new(text.replace('\0', "\\0")).unwrap_or_default()
 }
@@ -73,7 +82,7 @@ pub struct tmlp_error {
 
 impl tmlp_error {
     pub(crate) fn new(error: &Error) -> Self {
-        Self { status: status_of(error), message: c_string(error.message()) }
+        Self { status: status_of_error(error), message: c_string(error.message()) }
     }
 }
 
@@ -85,7 +94,8 @@ pub extern "C" fn tmlp_error_status(error: In<tmlp_error>) -> tmlp_status {
 /// The cause, in UTF-8. It lasts as long as the error, and is "" for NULL.
 #[unsafe(no_mangle)]
 pub extern "C" fn tmlp_error_message(error: In<tmlp_error>) -> *const c_char {
-    error.read(|error| Some(error.message.as_ptr())).unwrap_or(c"".as_ptr())
+    let message = error.read(|error| Some(error.message.as_ptr()));
+    message.unwrap_or(c"".as_ptr())
 }
 
 #[unsafe(no_mangle)]

@@ -1,13 +1,14 @@
-//! Marking a model.
+//! Evaluating a model on held-out interactions.
 
 use crate::{
     dataset::tmlp_dataset,
     error::{tmlp_error, tmlp_status},
-    ffi::{Growable, In, Out, guard},
+    ffi::{Growable, In, Out},
+    guard::guard,
     model::tmlp_model,
     options::tmlp_options,
 };
-use tmlp::eval::metrics::CUTOFFS;
+use tmlp::eval::{Evaluation, metrics::CUTOFFS};
 
 /// A model's figures. Each array holds the metric at 10, 20 and 50.
 #[repr(C)]
@@ -30,6 +31,23 @@ unsafe impl Growable for tmlp_evaluation {
     const SMALLEST: usize = size_of::<Self>();
 }
 
+impl tmlp_evaluation {
+    fn new(evaluation: &Evaluation, struct_size: usize) -> Self {
+        let at_each_cutoff = |metric: &str| CUTOFFS.map(|cutoff| evaluation.figures[&format!("{metric}@{cutoff}")]);
+        Self {
+            struct_size,
+            users: evaluation.users,
+            unknown_users: evaluation.unknown_users,
+            unknown_items: evaluation.unknown_items,
+            recall: at_each_cutoff("recall"),
+            ndcg: at_each_cutoff("ndcg"),
+            precision: at_each_cutoff("precision"),
+            map: at_each_cutoff("map"),
+            coverage: at_each_cutoff("coverage"),
+        }
+    }
+}
+
 /// Ranks all items, as tmlp_topn does, for each user in the dataset's TMLP_TEST part.
 #[unsafe(no_mangle)]
 pub extern "C" fn tmlp_evaluate(
@@ -41,24 +59,11 @@ pub extern "C" fn tmlp_evaluate(
 ) -> tmlp_status {
     guard(error, || {
         let struct_size = out.as_input().load("out")?.struct_size;
-        let tmlp::eval::Evaluation { figures, users, unknown_users, unknown_items } =
-            model.get("model")?.model.evaluate(&dataset.get("dataset")?.0, &*options.or_defaults()?)?;
-        let [recall, ndcg, precision, map, coverage] = ["recall", "ndcg", "precision", "map", "coverage"]
-            .map(|metric| CUTOFFS.map(|cutoff| figures[&format!("{metric}@{cutoff}")]));
-        out.store(
-            &tmlp_evaluation {
-                struct_size,
-                users,
-                unknown_users,
-                unknown_items,
-                recall,
-                ndcg,
-                precision,
-                map,
-                coverage,
-            },
-            struct_size,
-        );
+        let model = &model.get("model")?.model;
+        let dataset = &dataset.get("dataset")?.0;
+        let options = options.or_defaults()?;
+        let evaluation = model.evaluate(dataset, &options)?;
+        out.store(&tmlp_evaluation::new(&evaluation, struct_size), struct_size);
         Ok(())
     })
 }

@@ -2,7 +2,8 @@
 
 use crate::{
     error::{tmlp_error, tmlp_status},
-    ffi::{In, Out, guard},
+    ffi::{In, Out},
+    guard::guard,
     ids::tmlp_ids,
     options::tmlp_options,
 };
@@ -19,14 +20,30 @@ pub const TMLP_F32: i32 = 0;
 pub const TMLP_F16: i32 = 1;
 pub const TMLP_F64: i32 = 2;
 
-pub(crate) fn read_ids(path: In<c_char>, options: &Options) -> Result<Option<Ids>> {
-    (!path.is_null()).then(|| read::item_ids(path.path("items_path")?, options)).transpose()
+/// The ids in the file at `items_path`, or none if that is NULL.
+pub(crate) fn read_item_ids(items_path: In<c_char>, options: &Options) -> Result<Option<Ids>> {
+    if items_path.is_null() {
+        return Ok(None);
+    }
+    let path = items_path.path("items_path")?;
+    Ok(Some(read::item_ids(path, options)?))
+}
+
+fn copy_matrix(values: In<c_void>, number_type: i32, rows: usize, width: usize) -> Result<Matrix> {
+    match number_type {
+        TMLP_F32 => convert(values, rows, width, |value: f32| value),
+        TMLP_F16 => convert(values, rows, width, half::f16::to_f32),
+        TMLP_F64 => convert(values, rows, width, |value: f64| value as f32),
+        other => Err(error!(InvalidArgument, "number_type is {other}, not TMLP_F32, TMLP_F16 or TMLP_F64")),
+    }
 }
 
 fn convert<T: Copy>(values: In<c_void>, rows: usize, width: usize, to_f32: impl Fn(T) -> f32) -> Result<Matrix> {
     let values = values.cast::<T>().slice(rows.saturating_mul(width), "values")?;
     let mut matrix = Matrix::zeros(rows, width)?;
-    matrix.values_mut().iter_mut().zip(values).for_each(|(value, &given)| *value = to_f32(given));
+    for (converted, &value) in matrix.values_mut().iter_mut().zip(values) {
+        *converted = to_f32(value);
+    }
     Ok(matrix)
 }
 
@@ -47,13 +64,10 @@ pub extern "C" fn tmlp_features_new(
         out.create(|| {
             let name = name.text("name")?;
             Features::check_shape(rows, width).map_err(|cause| cause.at(format_args!("features {name:?}")))?;
-            let values = match number_type {
-                TMLP_F32 => convert(values, rows, width, |value: f32| value),
-                TMLP_F16 => convert(values, rows, width, half::f16::to_f32),
-                TMLP_F64 => convert(values, rows, width, |value: f64| value as f32),
-                other => Err(error!(InvalidArgument, "number_type is {other}, not TMLP_F32, TMLP_F16 or TMLP_F64")),
-            }?;
-            Ok(tmlp_features(Features::new(name, ids.optional_distinct("ids")?, values)?.into()))
+            let values = copy_matrix(values, number_type, rows, width)?;
+            let ids = ids.optional_distinct("ids")?;
+            let features = Features::new(name, ids, values)?;
+            Ok(tmlp_features(Arc::new(features)))
         })
     })
 }
@@ -72,10 +86,11 @@ pub extern "C" fn tmlp_features_read(
     guard(error, || {
         let options = options.or_defaults()?;
         out.create(|| {
-            Ok(tmlp_features(
-                Features::read(name.text("name")?, path.path("path")?, read_ids(items_path, &options)?, &options)?
-                    .into(),
-            ))
+            let name = name.text("name")?;
+            let path = path.path("path")?;
+            let ids = read_item_ids(items_path, &options)?;
+            let features = Features::read(name, path, ids, &options)?;
+            Ok(tmlp_features(Arc::new(features)))
         })
     })
 }

@@ -2,20 +2,33 @@
 
 use crate::{
     error::{tmlp_error, tmlp_status},
-    ffi::{In, Out, guard},
+    ffi::{In, Out},
+    guard::guard,
     ids::tmlp_ids,
     model::tmlp_model,
 };
-use tmlp::{Filter, FilterKind, error};
+use tmlp::{Filter, FilterKind, Result, error};
 
 /// A set of items. It is immutable, and threads may share it. It serves the model that it was made for, and that
 /// model's ancestors and descendants by tmlp_model_add_items; with any other, a query is TMLP_MISMATCH.
 pub struct tmlp_filter(Filter);
 
+// A query casts pointers to handles into pointers to filters, which needs the filter to lie at the handle's start.
+// It does if the sizes are equal. `repr(transparent)` would promise that, but cbindgen would then expose the field.
+const _: () = assert!(size_of::<tmlp_filter>() == size_of::<Filter>());
+
 /// Only the set's items pass; items added later don't.
 pub const TMLP_ALLOW: i32 = 0;
 /// All but the set's items pass; so do items added later.
 pub const TMLP_DENY: i32 = 1;
+
+fn kind_of(kind: i32) -> Result<FilterKind> {
+    match kind {
+        TMLP_ALLOW => Ok(FilterKind::Allow),
+        TMLP_DENY => Ok(FilterKind::Deny),
+        other => Err(error!(InvalidArgument, "kind is {other}, not TMLP_ALLOW or TMLP_DENY")),
+    }
+}
 
 /// `kind` is TMLP_ALLOW or TMLP_DENY. Unknown items are skipped and counted.
 #[unsafe(no_mangle)]
@@ -27,12 +40,12 @@ pub extern "C" fn tmlp_filter_new(
     error: Out<Out<tmlp_error>>,
 ) -> tmlp_status {
     guard(error, || {
-        let kind = match kind {
-            TMLP_ALLOW => FilterKind::Allow,
-            TMLP_DENY => FilterKind::Deny,
-            other => return Err(error!(InvalidArgument, "kind is {other}, not TMLP_ALLOW or TMLP_DENY")),
-        };
-        out.create(|| Filter::new(&model.get("model")?.model, kind, items.list("items")?).map(tmlp_filter))
+        let kind = kind_of(kind)?;
+        out.create(|| {
+            let model = &model.get("model")?.model;
+            let items = items.list("items")?;
+            Filter::new(model, kind, items).map(tmlp_filter)
+        })
     })
 }
 
@@ -45,6 +58,3 @@ pub extern "C" fn tmlp_filter_unknown_count(filter: In<tmlp_filter>) -> usize {
 pub extern "C" fn tmlp_filter_free(filter: Out<tmlp_filter>) {
     filter.free();
 }
-
-// Queries view an array of handles as one of filters; a lone field of the same size can only be at the start.
-const _: () = assert!(size_of::<tmlp_filter>() == size_of::<Filter>());

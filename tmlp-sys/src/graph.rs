@@ -3,7 +3,8 @@
 use crate::{
     dataset::tmlp_dataset,
     error::{tmlp_error, tmlp_status},
-    ffi::{In, Out, guard},
+    ffi::{In, Out},
+    guard::guard,
     ids::tmlp_text,
     options::tmlp_options,
 };
@@ -29,7 +30,13 @@ pub extern "C" fn tmlp_prune(
     out: Out<Out<tmlp_graph>>,
     error: Out<Out<tmlp_error>>,
 ) -> tmlp_status {
-    guard(error, || out.create(|| tmlp::prune(&dataset.get("dataset")?.0, &*options.or_defaults()?).map(tmlp_graph)))
+    guard(error, || {
+        out.create(|| {
+            let dataset = &dataset.get("dataset")?.0;
+            let options = options.or_defaults()?;
+            tmlp::prune(dataset, &options).map(tmlp_graph)
+        })
+    })
 }
 
 /// Writes the pruned edges as a table: item_id, neighbor_id, weight.
@@ -40,7 +47,12 @@ pub extern "C" fn tmlp_graph_save(
     options: In<tmlp_options>,
     error: Out<Out<tmlp_error>>,
 ) -> tmlp_status {
-    guard(error, || graph.get("graph")?.0.save(path.path("path")?, &*options.or_defaults()?))
+    guard(error, || {
+        let graph = &graph.get("graph")?.0;
+        let path = path.path("path")?;
+        let options = options.or_defaults()?;
+        graph.save(path, &options)
+    })
 }
 
 /// Reads such a table. Its edges serve as the graph both before and after pruning.
@@ -51,7 +63,13 @@ pub extern "C" fn tmlp_graph_load(
     out: Out<Out<tmlp_graph>>,
     error: Out<Out<tmlp_error>>,
 ) -> tmlp_status {
-    guard(error, || out.create(|| ItemGraph::load(path.path("path")?, &*options.or_defaults()?).map(tmlp_graph)))
+    guard(error, || {
+        out.create(|| {
+            let path = path.path("path")?;
+            let options = options.or_defaults()?;
+            ItemGraph::load(path, &options).map(tmlp_graph)
+        })
+    })
 }
 
 #[unsafe(no_mangle)]
@@ -80,15 +98,12 @@ pub extern "C" fn tmlp_graph_edges(
 ) -> tmlp_status {
     guard(error, || {
         let graph = &graph.get("graph")?.0;
-        ensure!(
-            capacity >= graph.edge_count(),
-            InvalidArgument,
-            "capacity is {capacity}, but there are {} edges",
-            graph.edge_count()
-        );
-        let places = out.slice(graph.edge_count(), "out")?.iter_mut().zip(graph.edges());
-        places
-            .for_each(|(place, (item, neighbor, weight))| *place = tmlp_edge { item, neighbor, weight: weight as f32 });
+        let count = graph.edge_count();
+        ensure!(capacity >= count, InvalidArgument, "capacity is {capacity}, but there are {count} edges");
+        let edges = out.slice(count, "out")?;
+        for (edge, (item, neighbor, weight)) in edges.iter_mut().zip(graph.edges()) {
+            *edge = tmlp_edge { item, neighbor, weight: weight as f32 };
+        }
         Ok(())
     })
 }

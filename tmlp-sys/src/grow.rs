@@ -3,14 +3,16 @@
 use crate::{
     error::{tmlp_error, tmlp_status},
     features::tmlp_features,
-    ffi::{In, Out, guard},
-    model::{room, tmlp_model},
+    ffi::{In, Out},
+    guard::guard,
+    model::tmlp_model,
     options::tmlp_options,
 };
 use tmlp::{Features, Result};
 
 fn features_of<'a>(features: In<In<tmlp_features>>, modalities: usize) -> Result<Vec<&'a Features>> {
-    Ok(features.handles(modalities, "features")?.iter().map(|handle| &*handle.0).collect())
+    let handles = features.handles(modalities, "features")?;
+    Ok(handles.iter().map(|handle| handle.0.as_ref()).collect())
 }
 
 /// The shape of what tmlp_embed_items writes for these arguments.
@@ -25,16 +27,19 @@ pub extern "C" fn tmlp_embed_shape(
     error: Out<Out<tmlp_error>>,
 ) -> tmlp_status {
     guard(error, || {
-        let (rows, width) = (rows.get("rows")?, width.get("width")?);
-        (*rows, *width) =
-            model.get("model")?.model.embedding_shape(&features_of(features, modalities)?, &*options.or_defaults()?)?;
+        let rows = rows.get("rows")?;
+        let width = width.get("width")?;
+        let model = &model.get("model")?.model;
+        let features = features_of(features, modalities)?;
+        let options = options.or_defaults()?;
+        (*rows, *width) = model.embedding_shape(&features, &options)?;
         Ok(())
     })
 }
 
 /// Writes a vector for each item of the features, in the order in which the items are first listed. The features are
-/// named as in training, and any may be left out. `capacity` counts floats. The vectors are those that the items would be
-/// served with, tmlp_model_width wide, or with space=content the towers' outputs.
+/// named as in training, and any may be left out. `capacity` counts floats. The vectors are those that the items
+/// would be served with, tmlp_model_width wide, or with space=content the towers' outputs.
 #[unsafe(no_mangle)]
 pub extern "C" fn tmlp_embed_items(
     model: In<tmlp_model>,
@@ -46,10 +51,13 @@ pub extern "C" fn tmlp_embed_items(
     error: Out<Out<tmlp_error>>,
 ) -> tmlp_status {
     guard(error, || {
-        let (model, features, options) =
-            (&model.get("model")?.model, features_of(features, modalities)?, options.or_defaults()?);
+        let model = &model.get("model")?.model;
+        let features = features_of(features, modalities)?;
+        let options = options.or_defaults()?;
         let (rows, width) = model.embedding_shape(&features, &options)?;
-        room(out, capacity, rows, width)?.copy_from_slice(model.embed_items(&features, &options)?.1.values());
+        let out = out.matrix(capacity, rows, width)?;
+        let (_ids, vectors) = model.embed_items(&features, &options)?;
+        out.copy_from_slice(vectors.values());
         Ok(())
     })
 }
@@ -67,11 +75,10 @@ pub extern "C" fn tmlp_model_add_items(
 ) -> tmlp_status {
     guard(error, || {
         out.create(|| {
-            Ok(model
-                .get("model")?
-                .model
-                .add_items(&features_of(features, modalities)?, &*options.or_defaults()?)?
-                .into())
+            let model = &model.get("model")?.model;
+            let features = features_of(features, modalities)?;
+            let options = options.or_defaults()?;
+            model.add_items(&features, &options).map(tmlp_model::from)
         })
     })
 }

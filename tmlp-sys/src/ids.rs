@@ -27,7 +27,10 @@ pub struct tmlp_text {
 impl From<Option<&[u8]>> for tmlp_text {
     #[inline]
     fn from(bytes: Option<&[u8]>) -> Self {
-        bytes.map_or_else(Self::default, |bytes| Self { data: bytes.as_ptr().cast(), size: bytes.len() })
+        match bytes {
+            Some(bytes) => Self { data: bytes.as_ptr().cast(), size: bytes.len() },
+            None => Self::default(),
+        }
     }
 }
 
@@ -36,16 +39,22 @@ impl In<tmlp_ids> {
     pub(crate) fn list<'a>(self, name: &str) -> Result<IdList<'a>> {
         let &tmlp_ids { data, offsets, count } = self.get(name)?;
         if offsets.is_null() || count == 0 {
-            return data.cast().slice(count, name).map(IdList::Integers);
+            let integers = data.cast::<u64>().slice(count, name)?;
+            return Ok(IdList::Integers(integers));
         }
         let offsets = offsets.slice(count.saturating_add(1), name)?;
         ensure!(offsets.is_sorted(), InvalidArgument, "{name}: the offsets decrease");
-        Ok(IdList::Packed { bytes: data.cast().slice(offsets[count] as usize, name)?, offsets })
+        let total_bytes = offsets[count] as usize;
+        let bytes = data.cast::<u8>().slice(total_bytes, name)?;
+        Ok(IdList::Packed { bytes, offsets })
     }
 
     #[inline]
     pub(crate) fn optional_list<'a>(self, name: &str) -> Result<Option<IdList<'a>>> {
-        if self.is_null() { Ok(None) } else { self.list(name).map(Some) }
+        if self.is_null() {
+            return Ok(None);
+        }
+        Ok(Some(self.list(name)?))
     }
 
     #[inline]
@@ -55,7 +64,10 @@ impl In<tmlp_ids> {
         Ok(Some(list.get(0)))
     }
 
+    /// A copy of a list in which no id may repeat.
     pub(crate) fn optional_distinct(self, name: &str) -> Result<Option<Ids>> {
-        self.optional_list(name)?.map(|list| Ids::distinct(list.iter()).map_err(|cause| cause.at(name))).transpose()
+        let Some(list) = self.optional_list(name)? else { return Ok(None) };
+        let ids = Ids::distinct(list.iter()).map_err(|cause| cause.at(name))?;
+        Ok(Some(ids))
     }
 }

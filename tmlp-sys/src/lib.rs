@@ -5,7 +5,9 @@
 #![allow(non_camel_case_types)]
 
 mod ffi;
+mod guard;
 
+// The header lists the public modules in this order. The blank lines keep rustfmt from sorting them.
 pub mod error;
 
 pub mod ids;
@@ -25,6 +27,8 @@ pub mod grow;
 pub mod filter;
 
 pub mod query;
+
+pub mod result;
 
 pub mod eval;
 

@@ -4,8 +4,9 @@ use crate::{
     dataset::tmlp_dataset,
     error::{c_string, tmlp_error, tmlp_status},
     features::tmlp_features,
-    ffi::{In, Out, guard},
+    ffi::{In, Out},
     graph::tmlp_graph,
+    guard::guard,
     ids::{TMLP_NO_ROW, tmlp_ids, tmlp_text},
     options::tmlp_options,
 };
@@ -19,6 +20,7 @@ use tmlp::{Id, Model, Result, ensure, error};
 /// Its users and its items are numbered from zero, and those numbers are called rows.
 pub struct tmlp_model {
     pub(crate) model: Model,
+    /// Made by the first tmlp_model_describe, whose text must last as long as the model.
     description: OnceLock<CString>,
 }
 
@@ -28,7 +30,8 @@ impl From<Model> for tmlp_model {
     }
 }
 
-/// Trains a model. If `graph` is NULL, it is pruned now. In libtmlp_serve this is TMLP_UNSUPPORTED.
+/// Trains a model. If `graph` is NULL, the call builds and prunes one itself.
+/// In libtmlp_serve this is TMLP_UNSUPPORTED.
 #[unsafe(no_mangle)]
 pub extern "C" fn tmlp_train(
     dataset: In<tmlp_dataset>,
@@ -38,8 +41,12 @@ pub extern "C" fn tmlp_train(
     error: Out<Out<tmlp_error>>,
 ) -> tmlp_status {
     guard(error, || {
-        let graph = graph.optional("graph")?.map(|graph| &graph.0);
-        out.create(|| Ok(tmlp::train(&dataset.get("dataset")?.0, graph, &*options.or_defaults()?)?.into()))
+        let graph = graph.optional("graph")?.map(|handle| &handle.0);
+        out.create(|| {
+            let dataset = &dataset.get("dataset")?.0;
+            let options = options.or_defaults()?;
+            tmlp::train(dataset, graph, &options).map(tmlp_model::from)
+        })
     })
 }
 
@@ -55,9 +62,13 @@ pub extern "C" fn tmlp_model_from_vectors(
     error: Out<Out<tmlp_error>>,
 ) -> tmlp_status {
     guard(error, || {
-        let (users, seen) =
-            (users.optional("users")?.map(|users| &*users.0), seen.optional("seen")?.map(|seen| &seen.0));
-        out.create(|| Ok(Model::from_vectors(&items.get("items")?.0, users, seen, &*options.or_defaults()?)?.into()))
+        let users = users.optional("users")?.map(|handle| handle.0.as_ref());
+        let seen = seen.optional("seen")?.map(|handle| &handle.0);
+        out.create(|| {
+            let items = &items.get("items")?.0;
+            let options = options.or_defaults()?;
+            Model::from_vectors(items, users, seen, &options).map(tmlp_model::from)
+        })
     })
 }
 
@@ -69,10 +80,16 @@ pub extern "C" fn tmlp_model_load(
     out: Out<Out<tmlp_model>>,
     error: Out<Out<tmlp_error>>,
 ) -> tmlp_status {
-    guard(error, || out.create(|| Ok(Model::load(path.path("path")?, &*options.or_defaults()?)?.into())))
+    guard(error, || {
+        out.create(|| {
+            let path = path.path("path")?;
+            let options = options.or_defaults()?;
+            Model::load(path, &options).map(tmlp_model::from)
+        })
+    })
 }
 
-/// Whatever happens meanwhile, `path` holds either the previous file or the whole new one.
+/// Saves atomically: even after a crash, `path` holds either the previous file or the whole new one.
 #[unsafe(no_mangle)]
 pub extern "C" fn tmlp_model_save(
     model: In<tmlp_model>,
@@ -80,10 +97,15 @@ pub extern "C" fn tmlp_model_save(
     options: In<tmlp_options>,
     error: Out<Out<tmlp_error>>,
 ) -> tmlp_status {
-    guard(error, || model.get("model")?.model.save(path.path("path")?, &*options.or_defaults()?))
+    guard(error, || {
+        let model = &model.get("model")?.model;
+        let path = path.path("path")?;
+        let options = options.or_defaults()?;
+        model.save(path, &options)
+    })
 }
 
-/// The numbers in a user's or an item's vector.
+/// The length of a user's or an item's vector.
 #[unsafe(no_mangle)]
 pub extern "C" fn tmlp_model_width(model: In<tmlp_model>) -> usize {
     model.read(|handle| handle.model.width())
@@ -121,49 +143,31 @@ pub extern "C" fn tmlp_model_item_rows(
     error: Out<Out<tmlp_error>>,
 ) -> tmlp_status {
     guard(error, || {
-        let (model, items) = (&model.get("model")?.model, items.list("items")?);
-        ensure!(
-            capacity >= items.len(),
-            InvalidArgument,
-            "capacity is {capacity}, but there are {} items",
-            items.len()
-        );
-        out.slice(items.len(), "out")?
-            .iter_mut()
-            .zip(items.iter())
-            .for_each(|(row, id)| *row = model.item_row(id).unwrap_or(TMLP_NO_ROW));
+        let model = &model.get("model")?.model;
+        let items = items.list("items")?;
+        let count = items.len();
+        ensure!(capacity >= count, InvalidArgument, "capacity is {capacity}, but there are {count} items");
+        let rows = out.slice(count, "out")?;
+        for (row, id) in rows.iter_mut().zip(items.iter()) {
+            *row = model.item_row(id).unwrap_or(TMLP_NO_ROW);
+        }
         Ok(())
     })
 }
 
-/// The place for `rows` × `width` floats, if the caller's buffer holds them.
-pub(crate) fn room<'a>(out: Out<f32>, capacity: usize, rows: usize, width: usize) -> Result<&'a mut [f32]> {
-    ensure!(
-        capacity >= rows * width,
-        InvalidArgument,
-        "capacity is {capacity} floats, but {rows} × {width} are needed"
-    );
-    out.slice(rows * width, "out")
+/// The rows of `ids`, or all `row_count` rows if that is NULL.
+fn selected_rows(ids: In<tmlp_ids>, row_count: usize, row_of: impl Fn(Id) -> Option<u32>) -> Result<Vec<u32>> {
+    let Some(ids) = ids.optional_list("ids")? else {
+        return Ok((0..row_count as u32).collect());
+    };
+    let known_row = |id| row_of(id).ok_or_else(|| error!(NotFound, "\"{id}\" is not in the model"));
+    ids.iter().map(known_row).collect()
 }
 
-fn copy_vectors<'a>(
-    ids: In<tmlp_ids>,
-    [count, width]: [usize; 2],
-    row_of: impl Fn(Id) -> Option<u32>,
-    vector_of: impl Fn(u32) -> Option<&'a [f32]>,
-    out: Out<f32>,
-    capacity: usize,
-) -> Result<()> {
-    let rows: Vec<u32> = match ids.optional_list("ids")? {
-        Some(ids) => ids
-            .iter()
-            .map(|id| row_of(id).ok_or_else(|| error!(NotFound, "\"{id}\" is not in the model")))
-            .collect::<Result<_>>()?,
-        None => (0..count as u32).collect(),
-    };
-    let places = room(out, capacity, rows.len(), width)?.chunks_exact_mut(width);
-    places.zip(rows.into_iter().filter_map(vector_of)).for_each(|(place, vector)| place.copy_from_slice(vector));
-    Ok(())
+fn copy_vectors<'a>(vectors: impl Iterator<Item = &'a [f32]>, width: usize, out: &mut [f32]) {
+    for (copy, vector) in out.chunks_exact_mut(width).zip(vectors) {
+        copy.copy_from_slice(vector);
+    }
 }
 
 /// Writes the served vectors of some items, or of all by row if `ids` is NULL. `capacity` counts floats.
@@ -177,18 +181,15 @@ pub extern "C" fn tmlp_model_item_vectors(
 ) -> tmlp_status {
     guard(error, || {
         let model = &model.get("model")?.model;
-        copy_vectors(
-            ids,
-            [model.item_count(), model.width()],
-            |id| model.item_row(id),
-            |row| model.item_vector(row),
-            out,
-            capacity,
-        )
+        let rows = selected_rows(ids, model.item_count(), |id| model.item_row(id))?;
+        let out = out.matrix(capacity, rows.len(), model.width())?;
+        let vectors = rows.iter().filter_map(|&row| model.item_vector(row));
+        copy_vectors(vectors, model.width(), out);
+        Ok(())
     })
 }
 
-/// The same for users.
+/// As tmlp_model_item_vectors, for users.
 #[unsafe(no_mangle)]
 pub extern "C" fn tmlp_model_user_vectors(
     model: In<tmlp_model>,
@@ -199,14 +200,11 @@ pub extern "C" fn tmlp_model_user_vectors(
 ) -> tmlp_status {
     guard(error, || {
         let model = &model.get("model")?.model;
-        copy_vectors(
-            ids,
-            [model.user_count(), model.width()],
-            |id| model.user_row(id),
-            |row| model.user_vector(row),
-            out,
-            capacity,
-        )
+        let rows = selected_rows(ids, model.user_count(), |id| model.user_row(id))?;
+        let out = out.matrix(capacity, rows.len(), model.width())?;
+        let vectors = rows.iter().filter_map(|&row| model.user_vector(row));
+        copy_vectors(vectors, model.width(), out);
+        Ok(())
     })
 }
 
@@ -214,15 +212,21 @@ pub extern "C" fn tmlp_model_user_vectors(
 #[unsafe(no_mangle)]
 pub extern "C" fn tmlp_model_metadata(model: In<tmlp_model>, name: In<c_char>) -> tmlp_text {
     model.read(|handle| {
-        name.text("name").ok().and_then(|name| handle.model.metadata().get(name)).map(String::as_bytes).into()
+        let Ok(name) = name.text("name") else {
+            return tmlp_text::default();
+        };
+        let value = handle.model.metadata().get(name);
+        tmlp_text::from(value.map(String::as_bytes))
     })
 }
 
-/// JSON with the model's sizes, features, metadata, options, learning curve and figures, as `tmlp inspect --json` prints.
+/// JSON with the model's sizes, features, metadata, options, learning curve and figures, as
+/// `tmlp inspect --json` prints.
 #[unsafe(no_mangle)]
 pub extern "C" fn tmlp_model_describe(model: In<tmlp_model>) -> tmlp_text {
     model.read(|handle| {
-        Some(handle.description.get_or_init(|| c_string(&handle.model.describe().to_string())).to_bytes()).into()
+        let json = handle.description.get_or_init(|| c_string(&handle.model.describe().to_string()));
+        tmlp_text::from(Some(json.to_bytes()))
     })
 }
 

@@ -2,16 +2,19 @@
 
 use crate::{
     error::{c_string, tmlp_error, tmlp_status},
-    ffi::{In, Lent, Out, guard},
+    ffi::{In, Out},
+    guard::guard,
 };
 use std::{
     borrow::Cow,
     ffi::{c_char, c_void},
     ops::ControlFlow,
+    ptr,
 };
 use tmlp::{Cancel, Options, Progress, Result, error};
 
-/// Text keys and values (docs/options.md), a progress callback and a cancel token. Calls may share it while none changes it.
+/// Text keys and values (docs/options.md), a progress callback and a cancel token.
+/// Calls may share it while none changes it.
 pub struct tmlp_options(Options);
 
 /// Stops every call whose options hold it, now and later. Any thread may use it at any time.
@@ -43,9 +46,68 @@ pub struct tmlp_progress {
 /// Runs on the thread that made the long call. Returning anything but 0 cancels that call. It must not throw.
 pub type tmlp_progress_callback = Option<extern "C" fn(progress: *const tmlp_progress, context: *mut c_void) -> i32>;
 
+/// A C callback, with the pointer that is passed back to it.
+struct ProgressListener {
+    callback: extern "C" fn(*const tmlp_progress, *mut c_void) -> i32,
+    context: *mut c_void,
+}
+
+// SAFETY: the library never reads or writes through `context`. It only passes it back to the callback, on the thread on
+// which the caller made the long call.
+unsafe impl Send for ProgressListener {}
+
+// SAFETY: neither field ever changes. The callback runs on two threads at once only if the caller makes two calls at
+// once with the same options, and then it is for the caller to guard what `context` points to.
+unsafe impl Sync for ProgressListener {}
+
+impl ProgressListener {
+    fn report(&self, progress: &Progress) -> ControlFlow<()> {
+        let mut report = tmlp_progress {
+            struct_size: size_of::<tmlp_progress>(),
+            kind: TMLP_PROGRESS_NOTE,
+            text: ptr::null(),
+            done: 0,
+            total: 0,
+            loss: f64::NAN,
+            valid_recall: f64::NAN,
+        };
+        let text = match *progress {
+            Progress::Phase { name, done, total } => {
+                report.kind = TMLP_PROGRESS_PHASE;
+                report.done = done;
+                report.total = total;
+                c_string(name)
+            }
+            Progress::Epoch { epoch, limit, loss, valid_recall } => {
+                report.kind = TMLP_PROGRESS_EPOCH;
+                report.done = epoch.into();
+                report.total = limit.into();
+                report.loss = loss;
+                report.valid_recall = valid_recall.unwrap_or(f64::NAN);
+                c_string("training")
+            }
+            Progress::Note(ref text) => {
+                report.kind = TMLP_PROGRESS_NOTE;
+                c_string(text)
+            }
+            Progress::Warning(ref text) => {
+                report.kind = TMLP_PROGRESS_WARNING;
+                c_string(text)
+            }
+        };
+        report.text = text.as_ptr();
+
+        let wants_to_cancel = (self.callback)(&report, self.context) != 0;
+        if wants_to_cancel { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+    }
+}
+
 impl In<tmlp_options> {
     pub(crate) fn or_defaults<'a>(self) -> Result<Cow<'a, Options>> {
-        Ok(self.optional("options")?.map_or_else(Cow::default, |options| Cow::Borrowed(&options.0)))
+        match self.optional("options")? {
+            Some(handle) => Ok(Cow::Borrowed(&handle.0)),
+            None => Ok(Cow::default()),
+        }
     }
 }
 
@@ -61,7 +123,12 @@ pub extern "C" fn tmlp_options_copy(
     out: Out<Out<tmlp_options>>,
     error: Out<Out<tmlp_error>>,
 ) -> tmlp_status {
-    guard(error, || out.create(|| Ok(tmlp_options(options.or_defaults()?.into_owned()))))
+    guard(error, || {
+        out.create(|| {
+            let options = options.or_defaults()?;
+            Ok(tmlp_options(options.into_owned()))
+        })
+    })
 }
 
 /// An unknown key or a value out of range is an error at once.
@@ -72,7 +139,12 @@ pub extern "C" fn tmlp_options_set(
     value: In<c_char>,
     error: Out<Out<tmlp_error>>,
 ) -> tmlp_status {
-    guard(error, || options.get("options")?.0.set(key.text("key")?, value.text("value")?))
+    guard(error, || {
+        let options = &mut options.get("options")?.0;
+        let key = key.text("key")?;
+        let value = value.text("value")?;
+        options.set(key, value)
+    })
 }
 
 /// `context` may be NULL, and is only passed back.
@@ -84,32 +156,10 @@ pub extern "C" fn tmlp_options_set_progress(
     error: Out<Out<tmlp_error>>,
 ) -> tmlp_status {
     guard(error, || {
-        let (callback, context) = (callback.ok_or_else(|| error!(InvalidArgument, "callback is NULL"))?, Lent(context));
-        options.get("options")?.0.set_progress(move |progress| {
-            let none = [f64::NAN; 2];
-            let (kind, text, [done, total], [loss, valid_recall]) = match *progress {
-                Progress::Phase { name, done, total } => (TMLP_PROGRESS_PHASE, name, [done, total], none),
-                Progress::Epoch { epoch, limit, loss, valid_recall } => (
-                    TMLP_PROGRESS_EPOCH,
-                    "training",
-                    [epoch.into(), limit.into()],
-                    [loss, valid_recall.unwrap_or(f64::NAN)],
-                ),
-                Progress::Note(ref text) => (TMLP_PROGRESS_NOTE, text.as_str(), [0; 2], none),
-                Progress::Warning(ref text) => (TMLP_PROGRESS_WARNING, text.as_str(), [0; 2], none),
-            };
-            let (text, context) = (c_string(text), context);
-            let report = tmlp_progress {
-                struct_size: size_of::<tmlp_progress>(),
-                kind,
-                text: text.as_ptr(),
-                done,
-                total,
-                loss,
-                valid_recall,
-            };
-            if callback(&report, context.0) == 0 { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
-        });
+        let callback = callback.ok_or_else(|| error!(InvalidArgument, "callback is NULL"))?;
+        let options = &mut options.get("options")?.0;
+        let listener = ProgressListener { callback, context };
+        options.set_progress(move |progress| listener.report(progress));
         Ok(())
     })
 }
@@ -121,7 +171,9 @@ pub extern "C" fn tmlp_options_set_cancel(
     error: Out<Out<tmlp_error>>,
 ) -> tmlp_status {
     guard(error, || {
-        options.get("options")?.0.set_cancel(cancel.get("cancel")?.0.clone());
+        let options = &mut options.get("options")?.0;
+        let cancel = &cancel.get("cancel")?.0;
+        options.set_cancel(cancel.clone());
         Ok(())
     })
 }
@@ -136,10 +188,12 @@ pub extern "C" fn tmlp_cancel_new(out: Out<Out<tmlp_cancel>>, error: Out<Out<tml
     guard(error, || out.create(|| Ok(tmlp_cancel(Cancel::default()))))
 }
 
-/// The calls then return TMLP_CANCELLED. It is safe in a signal handler.
+/// Makes the calls whose options hold the token return TMLP_CANCELLED. It is safe in a signal handler.
 #[unsafe(no_mangle)]
 pub extern "C" fn tmlp_cancel_request(cancel: In<tmlp_cancel>) {
-    cancel.read(|cancel| cancel.0.cancel());
+    if let Ok(Some(handle)) = cancel.optional("cancel") {
+        handle.0.cancel();
+    }
 }
 
 #[unsafe(no_mangle)]

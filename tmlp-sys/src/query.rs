@@ -1,15 +1,17 @@
 //! Top-N and scoring.
 
 use crate::{
-    error::{TMLP_OK, status_of, tmlp_error, tmlp_status},
-    ffi::{Growable, In, Lent, Out, guard},
+    error::{status_of, tmlp_error, tmlp_status},
+    ffi::{Growable, In, Out},
     filter::tmlp_filter,
-    ids::{TMLP_NO_ROW, tmlp_ids, tmlp_text},
+    guard::guard,
+    ids::tmlp_ids,
     model::tmlp_model,
     options::tmlp_options,
+    result::{ResultWriter, tmlp_result},
 };
 use std::mem::offset_of;
-use tmlp::{Answer, ErrorKind, Id, Model, Outcome, Query, Result, Scratch, base::memory, ensure, error};
+use tmlp::{Answer, ErrorKind, Filter, Model, Query, Result, Scratch, base::memory, ensure};
 
 /// The working memory of queries, to any model. With one, a warm query allocates nothing. One thread at a time.
 pub struct tmlp_scratch(Scratch);
@@ -18,6 +20,8 @@ pub struct tmlp_scratch(Scratch);
 pub const TMLP_INCLUDE_SEEN: u64 = 1;
 /// Answers with the most popular items, instead of TMLP_NOT_FOUND, when nothing in the query is known.
 pub const TMLP_FALLBACK: u64 = 2;
+
+const KNOWN_FLAGS: u64 = TMLP_INCLUDE_SEEN | TMLP_FALLBACK;
 
 /// Whom to recommend for: set `user`, `history`, both, `like` or `vector`. The rest is optional. A list that is NULL is
 /// absent, while one with count 0 is empty. Unknown items in a list are skipped and counted.
@@ -47,142 +51,86 @@ pub struct tmlp_query {
     pub flags: u64,
 }
 
-/// Your columns, each NULL or `capacity` long, and what the call reports. It can be reused as it is.
-#[repr(C)]
-#[derive(Clone, Copy)]
-pub struct tmlp_result {
-    pub struct_size: usize,
-    /// N.
-    pub capacity: usize,
-    pub rows: Out<u32>,
-    pub scores: Out<f32>,
-    /// Out: the hits written, best first.
-    pub count: usize,
-    /// The hits' ids as integers; the call is TMLP_MISMATCH if one is not an integer.
-    pub ids: Out<u64>,
-    /// The hits' ids as text, which lasts as long as the model.
-    pub names: Out<tmlp_text>,
-    /// The row of the history item behind each hit, or TMLP_NO_ROW without a history.
-    pub reasons: Out<u32>,
-    /// Out: the unknown items of each list.
-    pub unknown_history: usize,
-    pub unknown_excluded: usize,
-    pub unknown_candidates: usize,
-    /// Out: 1 if the query named a user whom the model doesn't know.
-    pub unknown_user: u32,
-    /// Out: 1 if the hits are the most popular items. Their scores are then numbers of users.
-    pub fallback: u32,
-}
-
 // SAFETY: it holds only integers and pointers.
 unsafe impl Growable for tmlp_query {
     const SMALLEST: usize = offset_of!(Self, history);
 }
 
-// SAFETY: as above.
-unsafe impl Growable for tmlp_result {
-    const SMALLEST: usize = offset_of!(Self, ids);
-}
-
 impl tmlp_query {
+    /// Checks the query, and borrows the caller's lists.
     #[inline]
     fn view<'a>(&self) -> Result<Query<'a>> {
         ensure!(
-            self.flags & !(TMLP_INCLUDE_SEEN | TMLP_FALLBACK) == 0,
+            self.flags & !KNOWN_FLAGS == 0,
             Unsupported,
             "query: flags has a bit that this version of tmlp doesn't know"
         );
-        let has_vector = !self.vector.is_null() || self.vector_width > 0;
         Ok(Query {
             user: self.user.optional_id("user")?,
             history: self.history.optional_list("history")?,
             like: self.like.optional_id("like")?,
-            vector: has_vector.then(|| self.vector.slice(self.vector_width, "vector")).transpose()?,
+            vector: self.optional_vector()?,
             exclude: self.exclude.optional_list("exclude")?,
             candidates: self.candidates.optional_list("candidates")?,
-            filters: self.filters.cast().handles(self.filter_count, "filters")?,
+            filters: self.filters.cast::<In<Filter>>().handles(self.filter_count, "filters")?,
             offset: self.offset,
             include_seen: self.flags & TMLP_INCLUDE_SEEN != 0,
             fallback: self.flags & TMLP_FALLBACK != 0,
         })
     }
 
+    /// A pointer without a width, or a width without a pointer, counts as a vector, so that the mistake is reported.
+    #[inline]
+    fn optional_vector<'a>(&self) -> Result<Option<&'a [f32]>> {
+        if self.vector.is_null() && self.vector_width == 0 {
+            return Ok(None);
+        }
+        Ok(Some(self.vector.slice(self.vector_width, "vector")?))
+    }
+
+    /// Runs `work` with the caller's scratch, or else with one of the model's.
     #[inline]
     fn with_scratch(&self, model: &Model, work: impl FnOnce(&mut Scratch) -> Result<()>) -> Result<()> {
-        match self.scratch.column(1, "scratch")? {
-            [own] => work(&mut own.0),
-            _ => model.with_scratch(work),
+        match self.scratch.optional("scratch")? {
+            Some(handle) => work(&mut handle.0),
+            None => model.with_scratch(work),
         }
     }
 }
 
-/// A caller's result, checked.
-struct Columns<'a> {
-    place: Out<tmlp_result>,
-    result: tmlp_result,
-    rows: &'a mut [u32],
-    scores: &'a mut [f32],
-    ids: &'a mut [u64],
-    names: &'a mut [tmlp_text],
-    reasons: &'a mut [u32],
+/// Where the answer to one query of a batch goes.
+struct BatchOutput<'a> {
+    writer: ResultWriter<'a>,
+    status: &'a mut tmlp_status,
 }
 
-impl Columns<'_> {
-    #[inline]
-    fn new(place: Out<tmlp_result>) -> Result<Self> {
-        let result @ tmlp_result { capacity, .. } = place.as_input().load("result")?;
-        let (rows, scores) = (result.rows.column(capacity, "rows")?, result.scores.column(capacity, "scores")?);
-        let (ids, names) = (result.ids.column(capacity, "ids")?, result.names.column(capacity, "names")?);
-        ensure!(
-            capacity == 0 || rows.len() + scores.len() + ids.len() + names.len() > 0,
-            InvalidArgument,
-            "result: rows, scores, ids and names are all NULL"
-        );
-        Ok(Self { place, result, rows, scores, ids, names, reasons: result.reasons.column(capacity, "reasons")? })
-    }
+// SAFETY: the pointers in it lead to one query's result and columns, which are plain memory, and to ids that the
+// immutable model owns. The caller gives each query its own result, only one worker thread is given it, and
+// `tmlp_topn_batch` joins its workers before the caller can touch the result again.
+unsafe impl Send for BatchOutput<'_> {}
 
-    #[inline]
-    fn fill(&mut self, model: &Model, mut answer: Answer) -> Result<()> {
-        let (hits, id) = (answer.hits, |row| Id::Bytes(model.item_id(row).unwrap_or_default()));
-        if let Some(hit) = hits.iter().take(self.ids.len()).find(|hit| id(hit.row).integer().is_none()) {
-            return Err(error!(
-                Mismatch,
-                "the item \"{}\" has no integer id; ask for names instead of ids",
-                id(hit.row)
-            ));
+impl BatchOutput<'_> {
+    /// A query's failure goes into its own status. Only running out of memory fails the whole batch.
+    fn deliver(&mut self, model: &Model, answer: Result<Answer>) -> Result<()> {
+        let outcome = match answer {
+            Ok(answer) => self.writer.write_answer(model, answer),
+            Err(cause) => Err(cause),
+        };
+        if let Err(cause) = &outcome
+            && cause.kind() == ErrorKind::NoMemory
+        {
+            return outcome;
         }
-        if !self.reasons.is_empty() {
-            self.reasons
-                .iter_mut()
-                .zip(answer.reasons()?)
-                .for_each(|(place, reason)| *place = reason.unwrap_or(TMLP_NO_ROW));
-        }
-        self.rows.iter_mut().zip(hits).for_each(|(place, hit)| *place = hit.row);
-        self.scores.iter_mut().zip(hits).for_each(|(place, hit)| *place = hit.score);
-        self.ids.iter_mut().zip(hits).for_each(|(place, hit)| *place = id(hit.row).integer().unwrap_or_default());
-        self.names.iter_mut().zip(hits).for_each(|(place, hit)| *place = model.item_id(hit.row).into());
-        self.report(hits.len(), answer.outcome);
+        *self.status = status_of(&outcome);
         Ok(())
     }
+}
 
-    #[inline]
-    fn report(
-        &self,
-        count: usize,
-        Outcome { fallback, unknown_user, unknown_history, unknown_excluded, unknown_candidates }: Outcome,
-    ) {
-        let (fallback, unknown_user) = (fallback.into(), unknown_user.into());
-        let result = tmlp_result {
-            count,
-            fallback,
-            unknown_user,
-            unknown_history,
-            unknown_excluded,
-            unknown_candidates,
-            ..self.result
-        };
-        self.place.store(&result, result.struct_size);
-    }
+/// Checks one query of a batch, and its result.
+fn check_batch_entry<'a>(query: In<tmlp_query>, result: Out<tmlp_result>) -> Result<(Query<'a>, ResultWriter<'a>)> {
+    let query = query.load("query")?.view()?;
+    let writer = ResultWriter::new(result)?;
+    Ok((query, writer))
 }
 
 #[unsafe(no_mangle)]
@@ -205,15 +153,20 @@ pub extern "C" fn tmlp_topn(
     error: Out<Out<tmlp_error>>,
 ) -> tmlp_status {
     guard(error, || {
-        let (model, query, mut columns) = (&model.get("model")?.model, query.load("query")?, Columns::new(result)?);
+        let model = &model.get("model")?.model;
+        let query = query.load("query")?;
+        let mut writer = ResultWriter::new(result)?;
         query.with_scratch(model, |scratch| {
-            columns.fill(model, model.topn(&query.view()?, columns.result.capacity, scratch)?)
+            let query = query.view()?;
+            let answer = model.topn(&query, writer.capacity(), scratch)?;
+            writer.write_answer(model, answer)
         })
     })
 }
 
 /// Re-ranks: writes to `scores` the score that tmlp_topn would give each of the query's candidates, in their order, and
-/// NaN for an unknown one. Nothing is filtered, so exclude, filters and offset must be unset. Other columns are left alone.
+/// NaN for an unknown one. Nothing is filtered, so exclude, filters and offset must be unset. Other columns are left
+/// alone.
 #[unsafe(no_mangle)]
 pub extern "C" fn tmlp_score(
     model: In<tmlp_model>,
@@ -222,19 +175,23 @@ pub extern "C" fn tmlp_score(
     error: Out<Out<tmlp_error>>,
 ) -> tmlp_status {
     guard(error, || {
-        let (model, query, columns) = (&model.get("model")?.model, query.load("query")?, Columns::new(result)?);
+        let model = &model.get("model")?.model;
+        let query = query.load("query")?;
+        let mut writer = ResultWriter::new(result)?;
         query.with_scratch(model, |scratch| {
             let query = query.view()?;
-            let outcome = model.score(&query, columns.scores, scratch)?;
-            columns.report(query.candidates.map_or(0, |list| list.len()), outcome);
+            let outcome = model.score(&query, writer.scores(), scratch)?;
+            let count = query.candidates.map_or(0, |candidates| candidates.len());
+            writer.write_summary(count, outcome);
             Ok(())
         })
     })
 }
 
 /// Answers `count` queries on many threads, several times faster for each than tmlp_topn. Their scratches are not used.
-/// statuses[i] is what tmlp_topn would have returned for query i, such as TMLP_NOT_FOUND, and such a failure leaves only
-/// that result alone. If the call is cancelled, some results have been written.
+/// Each query needs a result of its own. statuses[i] is what tmlp_topn would have returned for query i, such as
+/// TMLP_NOT_FOUND. A query that fails leaves its result unchanged and doesn't fail the call. If the call is cancelled,
+/// some results may have been written.
 #[unsafe(no_mangle)]
 pub extern "C" fn tmlp_topn_batch(
     model: In<tmlp_model>,
@@ -246,28 +203,25 @@ pub extern "C" fn tmlp_topn_batch(
     error: Out<Out<tmlp_error>>,
 ) -> tmlp_status {
     guard(error, || {
-        let (model, queries, results) =
-            (&model.get("model")?.model, queries.slice(count, "queries")?, results.slice(count, "results")?);
-        let (mut asked, mut outputs) = (memory::with_capacity(count)?, memory::with_capacity(count)?);
-        for (at, ((query, &result), status)) in
-            queries.iter().zip(results).zip(statuses.slice(count, "statuses")?).enumerate()
-        {
-            let checked = query.load("query").and_then(|query| Ok((query.view()?, Columns::new(result)?)));
-            let (query, columns) = checked.map_err(|cause| cause.at(format_args!("query {at}")))?;
-            asked.push((query, columns.result.capacity));
-            outputs.push(Lent((columns, status)));
+        let model = &model.get("model")?.model;
+        let queries = queries.slice(count, "queries")?;
+        let results = results.slice(count, "results")?;
+        let mut requests = memory::with_capacity(count)?;
+        let mut outputs = memory::with_capacity(count)?;
+        let statuses = statuses.slice(count, "statuses")?;
+        for (index, status) in statuses.iter_mut().enumerate() {
+            let entry = check_batch_entry(queries[index], results[index]);
+            let (query, writer) = entry.map_err(|cause| cause.at(format_args!("query {index}")))?;
+            requests.push((query, writer.capacity()));
+            outputs.push(BatchOutput { writer, status });
         }
+
+        let options = options.or_defaults()?;
         model.topn_batch(
             &mut outputs,
-            &*options.or_defaults()?,
-            |at| asked[at],
-            |Lent((columns, status)), answer| {
-                match answer.and_then(|answer| columns.fill(model, answer)) {
-                    Err(cause) if cause.kind() == ErrorKind::NoMemory => return Err(cause),
-                    outcome => **status = outcome.map_or_else(|cause| status_of(&cause), |()| TMLP_OK),
-                }
-                Ok(())
-            },
+            &options,
+            |index| requests[index],
+            |output, answer| output.deliver(model, answer),
         )
     })
 }
