@@ -1,4 +1,4 @@
-// Calls every function wrongly in every way that it can be, and rightly once. It runs under valgrind.
+// Calls every function with each kind of bad argument, and at least once with good ones. It runs under valgrind.
 // usage: abi MODEL FEATURES.npy NEIGHBORS.npy INTERACTIONS
 #include <math.h>
 #include <stdio.h>
@@ -10,22 +10,34 @@ static tmlp_error *error;
 static int failures;
 
 static void expect(int line, tmlp_status found, tmlp_status wanted, const char *words) {
-    const int agrees = tmlp_error_status(error) == found && (error == NULL) == (found == TMLP_OK);
-    if (found != wanted || !agrees || !strstr(tmlp_error_message(error), words)) {
-        fprintf(stderr, "line %d: status %d, not %d with \"%s\": %s\n", line, found, wanted, words, tmlp_error_message(error));
+    const int error_agrees = tmlp_error_status(error) == found && (error == NULL) == (found == TMLP_OK);
+    const char *message = tmlp_error_message(error);
+    if (found != wanted || !error_agrees || !strstr(message, words)) {
+        fprintf(stderr, "line %d: status %d, not %d with \"%s\": %s\n", line, found, wanted, words, message);
         failures++;
     }
     tmlp_error_free(error);
     error = NULL;
 }
 
+static void check(int line, int holds, const char *condition) {
+    if (holds) return;
+    fprintf(stderr, "line %d: %s\n", line, condition);
+    failures++;
+}
+
+// These call `function` with the remaining arguments, and expect a status and a message that holds `words`.
 #define FAILS(wanted, words, function, ...) expect(__LINE__, function(__VA_ARGS__, &error), wanted, words)
 #define INVALID(...) FAILS(TMLP_INVALID_ARGUMENT, __VA_ARGS__)
 #define OK(...) FAILS(TMLP_OK, "", __VA_ARGS__)
-#define CHECK(condition) (void)((condition) || (fprintf(stderr, "line %d: %s\n", __LINE__, #condition), failures++))
+#define CHECK(condition) check(__LINE__, (condition) != 0, #condition)
 
-static const uint64_t numbers[] = {1, 2, 3}, falling[] = {0, 2, 1}, huge_offsets[] = {0, UINT64_MAX};
-static const tmlp_ids three = {numbers, NULL, 3}, one = {numbers, NULL, 1}, empty = {NULL, NULL, 0};
+static const uint64_t numbers[] = {1, 2, 3};
+static const uint64_t falling[] = {0, 2, 1};
+static const uint64_t huge_offsets[] = {0, UINT64_MAX};
+static const tmlp_ids three = {numbers, NULL, 3};
+static const tmlp_ids one = {numbers, NULL, 1};
+static const tmlp_ids empty = {NULL, NULL, 0};
 static const struct {
     tmlp_ids ids;
     const char *words;
@@ -37,21 +49,43 @@ static const struct {
     {{"ab", falling, SIZE_MAX}, "can't have"},
     {{(const char *)numbers + 1, NULL, 1}, "not aligned"},
 };
+// Makes the call once for each malformed list, which the arguments refer to as `bad`.
 #define EACH_BAD_LIST(function, ...)                                      \
     for (size_t at = 0; at < sizeof bad_lists / sizeof *bad_lists; at++) { \
         const tmlp_ids *bad = &bad_lists[at].ids;                         \
         INVALID(bad_lists[at].words, function, __VA_ARGS__);              \
     }
 
-static int32_t stop(const tmlp_progress *progress, void *calls) { return ++*(int *)calls && progress->struct_size == sizeof *progress; }
+// A progress callback that counts its calls and cancels.
+static int32_t stop(const tmlp_progress *progress, void *context) {
+    int *calls = context;
+    ++*calls;
+    CHECK(progress->struct_size == sizeof *progress);
+    return 1;
+}
 
 static void test_null_handles(void) {
-    CHECK(tmlp_model_width(NULL) + tmlp_model_item_count(NULL) + tmlp_model_user_count(NULL) + tmlp_filter_unknown_count(NULL) == 0);
-    CHECK(tmlp_graph_item_count(NULL) + tmlp_graph_edge_count(NULL) + tmlp_graph_item_id(NULL, 0).size == 0);
-    CHECK(!tmlp_model_item_id(NULL, 0).data && !tmlp_model_user_id(NULL, 0).data && !tmlp_model_metadata(NULL, "x").data);
-    CHECK(!tmlp_model_describe(NULL).data && strlen(tmlp_version()) >= 5);
-    tmlp_cancel_request(NULL), tmlp_cancel_free(NULL), tmlp_options_free(NULL), tmlp_features_free(NULL), tmlp_dataset_free(NULL);
-    tmlp_graph_free(NULL), tmlp_model_free(NULL), tmlp_filter_free(NULL), tmlp_scratch_free(NULL);
+    CHECK(tmlp_model_width(NULL) == 0);
+    CHECK(tmlp_model_item_count(NULL) == 0);
+    CHECK(tmlp_model_user_count(NULL) == 0);
+    CHECK(tmlp_filter_unknown_count(NULL) == 0);
+    CHECK(tmlp_graph_item_count(NULL) == 0);
+    CHECK(tmlp_graph_edge_count(NULL) == 0);
+    CHECK(tmlp_graph_item_id(NULL, 0).size == 0);
+    CHECK(!tmlp_model_item_id(NULL, 0).data);
+    CHECK(!tmlp_model_user_id(NULL, 0).data);
+    CHECK(!tmlp_model_metadata(NULL, "x").data);
+    CHECK(!tmlp_model_describe(NULL).data);
+    CHECK(strlen(tmlp_version()) >= 5);
+    tmlp_cancel_request(NULL);
+    tmlp_cancel_free(NULL);
+    tmlp_options_free(NULL);
+    tmlp_features_free(NULL);
+    tmlp_dataset_free(NULL);
+    tmlp_graph_free(NULL);
+    tmlp_model_free(NULL);
+    tmlp_filter_free(NULL);
+    tmlp_scratch_free(NULL);
     INVALID("out is NULL", tmlp_options_new, NULL);
     INVALID("out is NULL", tmlp_options_copy, NULL, NULL);
     INVALID("out is NULL", tmlp_cancel_new, NULL);
@@ -81,16 +115,21 @@ static void test_options(const tmlp_dataset *dataset, const char *model_path) {
     FAILS(TMLP_CANCELLED, "callback", tmlp_prune, dataset, options, &graph);
     OK(tmlp_options_set_cancel, options, cancel);
     OK(tmlp_options_copy, options, &copy);
-    tmlp_cancel_request(cancel), tmlp_cancel_free(cancel), tmlp_options_free(options);
+    tmlp_cancel_request(cancel);
+    tmlp_cancel_free(cancel);
+    tmlp_options_free(options);
     FAILS(TMLP_CANCELLED, "cancelled", tmlp_model_load, model_path, copy, &model);
-    CHECK(calls == 1 && !graph && !model);
+    CHECK(calls == 1);
+    CHECK(!graph);
+    CHECK(!model);
     tmlp_options_free(copy);
 }
 
 static tmlp_features *make_features(const char *path) {
-    const float values[] = {1, 0, 0, 1, 1, 1}, not_finite[] = {1, NAN};
+    const float values[] = {1, 0, 0, 1, 1, 1};
+    const float not_finite[] = {1, NAN};
     const double doubles[] = {1, 2};
-    const uint16_t halves[] = {0x3c00, 0x7e00};
+    const uint16_t halves[] = {0x3c00, 0x7e00};  // 1 and NaN
     tmlp_features *features = NULL;
     INVALID("name is NULL", tmlp_features_new, NULL, NULL, values, TMLP_F32, 3, 2, &features);
     INVALID("values is NULL", tmlp_features_new, "a", NULL, NULL, TMLP_F32, 3, 2, &features);
@@ -159,7 +198,8 @@ static void test_graph_and_training(const tmlp_dataset *dataset) {
     INVALID("out is NULL", tmlp_graph_edges, graph, NULL, 16);
     INVALID("capacity is 1", tmlp_graph_edges, graph, edges, 1);
     OK(tmlp_graph_edges, graph, edges, 16);
-    CHECK(tmlp_graph_item_id(graph, edges[0].item).data[0] == '1' && !tmlp_graph_item_id(graph, 99).data);
+    CHECK(tmlp_graph_item_id(graph, edges[0].item).data[0] == '1');
+    CHECK(!tmlp_graph_item_id(graph, 99).data);
     INVALID("graph is NULL", tmlp_graph_save, NULL, "graph.tsv", NULL);
     INVALID("path is NULL", tmlp_graph_save, graph, NULL, NULL);
     OK(tmlp_graph_save, graph, "graph.tsv", NULL);
@@ -167,17 +207,23 @@ static void test_graph_and_training(const tmlp_dataset *dataset) {
     INVALID("out is NULL", tmlp_graph_load, "graph.tsv", NULL, NULL);
     OK(tmlp_graph_load, "graph.tsv", NULL, &loaded);
     CHECK(tmlp_graph_edge_count(loaded) == tmlp_graph_edge_count(graph));
+    const uint32_t last_row = (uint32_t)tmlp_graph_item_count(graph) - 1;
+    CHECK(tmlp_graph_item_id(graph, last_row).data);
+    CHECK(!tmlp_graph_item_id(graph, last_row + 1).data);
     INVALID("dataset is NULL", tmlp_train, NULL, graph, NULL, &model);
     INVALID("out is NULL", tmlp_train, dataset, graph, NULL, NULL);
     FAILS(tmlp_can_train() ? TMLP_OK : TMLP_UNSUPPORTED, "", tmlp_train, dataset, graph, NULL, &model);
-    tmlp_graph_free(graph), tmlp_graph_free(loaded), tmlp_model_free(model);
+    tmlp_graph_free(graph);
+    tmlp_graph_free(loaded);
+    tmlp_model_free(model);
 }
 
 static void test_model(const tmlp_model *model, const tmlp_features *vectors, const tmlp_dataset *dataset) {
     tmlp_model *other;
     uint32_t rows[3];
     float values[3 * 64];
-    tmlp_evaluation figures = {.struct_size = sizeof figures}, unsized = {0};
+    tmlp_evaluation figures = {.struct_size = sizeof figures};
+    tmlp_evaluation unsized = {0};
     INVALID("path is NULL", tmlp_model_load, NULL, NULL, &other);
     INVALID("out is NULL", tmlp_model_load, "graph.tsv", NULL, NULL);
     FAILS(TMLP_NOT_A_MODEL, "graph.tsv", tmlp_model_load, "graph.tsv", NULL, &other);
@@ -189,8 +235,13 @@ static void test_model(const tmlp_model *model, const tmlp_features *vectors, co
     INVALID("out is NULL", tmlp_model_from_vectors, vectors, NULL, NULL, NULL, NULL);
     OK(tmlp_model_from_vectors, vectors, vectors, dataset, NULL, &other);
     tmlp_model_free(other);
-    CHECK(!tmlp_model_item_id(model, TMLP_NO_ROW).data && !tmlp_model_user_id(model, 9999).data && !tmlp_model_metadata(model, NULL).data);
-    CHECK(tmlp_model_describe(model).data[0] == '{' && tmlp_model_metadata(model, "purpose").size > 0);
+    CHECK(!tmlp_model_item_id(model, TMLP_NO_ROW).data);
+    CHECK(!tmlp_model_user_id(model, 9999).data);
+    CHECK(!tmlp_model_metadata(model, NULL).data);
+    CHECK(tmlp_model_item_id(model, 0).size > 0);
+    CHECK(tmlp_model_user_id(model, 0).size > 0);
+    CHECK(tmlp_model_describe(model).data[0] == '{');
+    CHECK(tmlp_model_metadata(model, "purpose").size > 0);
     INVALID("model is NULL", tmlp_model_item_rows, NULL, &three, rows, 3);
     INVALID("items is NULL", tmlp_model_item_rows, model, NULL, rows, 3);
     INVALID("out is NULL", tmlp_model_item_rows, model, &three, NULL, 3);
@@ -198,7 +249,8 @@ static void test_model(const tmlp_model *model, const tmlp_features *vectors, co
     EACH_BAD_LIST(tmlp_model_item_rows, model, bad, rows, 3)
     OK(tmlp_model_item_rows, model, &empty, NULL, 0);
     for (int users = 0; users < 2; users++) {
-        tmlp_status (*const copy)(const tmlp_model *, const tmlp_ids *, float *, size_t, tmlp_error **) = users ? tmlp_model_user_vectors : tmlp_model_item_vectors;
+        tmlp_status (*const copy)(const tmlp_model *, const tmlp_ids *, float *, size_t, tmlp_error **) =
+            users ? tmlp_model_user_vectors : tmlp_model_item_vectors;
         INVALID("model is NULL", copy, NULL, &three, values, 3 * 64);
         INVALID("out is NULL", copy, model, &three, NULL, 3 * 64);
         INVALID("capacity is 192", copy, model, NULL, values, 3 * 64);
@@ -210,7 +262,8 @@ static void test_model(const tmlp_model *model, const tmlp_features *vectors, co
     INVALID("out is NULL", tmlp_evaluate, model, dataset, NULL, NULL);
     INVALID("struct_size is 0", tmlp_evaluate, model, dataset, NULL, &unsized);
     OK(tmlp_evaluate, model, dataset, NULL, &figures);
-    CHECK(figures.users == 3 && figures.coverage[2] > figures.coverage[0]);
+    CHECK(figures.users == 3);
+    CHECK(figures.coverage[2] > figures.coverage[0]);
 }
 
 static void test_new_items(const tmlp_model *model, const char *path) {
@@ -236,13 +289,26 @@ static void test_new_items(const tmlp_model *model, const char *path) {
     INVALID("no features", tmlp_model_add_items, model, NULL, 0, NULL, &grown);
     INVALID("out is NULL", tmlp_model_add_items, model, given, 1, NULL, NULL);
     tmlp_features_free(text);
+
+    const uint64_t new_numbers[] = {1000, 1001};
+    const tmlp_ids new_ids = {new_numbers, NULL, 2};
+    tmlp_features *vectors;
+    OK(tmlp_features_new, "vectors", &new_ids, values, TMLP_F32, rows, width, &vectors);
+    const tmlp_features *const new_items[] = {vectors};
+    OK(tmlp_model_add_items, model, new_items, 1, NULL, &grown);
+    CHECK(tmlp_model_item_count(grown) == tmlp_model_item_count(model) + 2);
+    CHECK(tmlp_model_user_count(grown) == tmlp_model_user_count(model));
+    CHECK(tmlp_model_width(grown) == width);
+    tmlp_features_free(vectors);
+    tmlp_model_free(grown);
 }
 
 // A copy in a block of exactly `size` bytes, so that valgrind sees any access past a short struct.
 static void *with_size(const void *whole, size_t whole_size, size_t size) {
     void *copy = calloc(1, size);
     memcpy(copy, whole, size < whole_size ? size : whole_size);
-    return memcpy(copy, &size, sizeof size);
+    memcpy(copy, &size, sizeof size);
+    return copy;
 }
 
 static void test_struct_sizes(const tmlp_model *model, tmlp_query query, tmlp_result result) {
@@ -254,11 +320,14 @@ static void test_struct_sizes(const tmlp_model *model, tmlp_query query, tmlp_re
         OK(tmlp_topn, model, other_query, other_result);
         CHECK(other_result->count == result.capacity);
         if (query_sizes[at] > sizeof query) {
-            ((char *)other_query)[sizeof query + 9] = ((char *)other_result)[sizeof result] = 1;
+            // Sets a byte of a field that only a later version has.
+            ((char *)other_query)[sizeof query + 9] = 1;
+            ((char *)other_result)[sizeof result] = 1;
             FAILS(TMLP_UNSUPPORTED, "query sets a field", tmlp_topn, model, other_query, &result);
             FAILS(TMLP_UNSUPPORTED, "result sets a field", tmlp_topn, model, &query, other_result);
         }
-        free(other_query), free(other_result);
+        free(other_query);
+        free(other_result);
     }
     const size_t wrong[] = {0, 8, 44, SIZE_MAX};
     for (int at = 0; at < 4; at++) {
@@ -278,7 +347,8 @@ static void test_queries(const tmlp_model *model) {
     const tmlp_filter *const no_filter = NULL;
     const tmlp_query query = {.struct_size = sizeof query, .user = &one};
     tmlp_result result = {.struct_size = sizeof result, .capacity = 3, .rows = rows, .scores = scores, .ids = ids};
-    tmlp_result no_columns = {.struct_size = sizeof result, .capacity = 3}, no_room = {.struct_size = sizeof result};
+    tmlp_result no_columns = {.struct_size = sizeof result, .capacity = 3};
+    tmlp_result no_room = {.struct_size = sizeof result};
 #define QUERY(...) &(tmlp_query){.struct_size = sizeof query, __VA_ARGS__}
     test_struct_sizes(model, query, result);
     INVALID("model is NULL", tmlp_filter_new, NULL, TMLP_ALLOW, &three, &filter);
@@ -287,7 +357,8 @@ static void test_queries(const tmlp_model *model) {
     INVALID("kind is 2", tmlp_filter_new, model, 2, &three, &filter);
     EACH_BAD_LIST(tmlp_filter_new, model, TMLP_DENY, bad, &filter)
     for (int scoring = 0; scoring < 2; scoring++) {
-        tmlp_status (*const ask)(const tmlp_model *, const tmlp_query *, tmlp_result *, tmlp_error **) = scoring ? tmlp_score : tmlp_topn;
+        tmlp_status (*const ask)(const tmlp_model *, const tmlp_query *, tmlp_result *, tmlp_error **) =
+            scoring ? tmlp_score : tmlp_topn;
         INVALID("model is NULL", ask, NULL, &query, &result);
         INVALID("query is NULL", ask, model, NULL, &result);
         INVALID("result is NULL", ask, model, &query, NULL);
@@ -321,7 +392,37 @@ static void test_queries(const tmlp_model *model) {
     INVALID("query 2: query is NULL", tmlp_topn_batch, model, queries, results, statuses, 3, NULL);
     OK(tmlp_topn_batch, model, NULL, NULL, NULL, 0, NULL);
     OK(tmlp_topn_batch, model, queries, results, statuses, 2, NULL);
-    CHECK(statuses[0] == TMLP_OK && statuses[1] == TMLP_NOT_FOUND && result.count == 3 && scores[0] >= scores[2]);
+    CHECK(statuses[0] == TMLP_OK);
+    CHECK(statuses[1] == TMLP_NOT_FOUND);
+    CHECK(result.count == 3);
+    CHECK(scores[0] >= scores[2]);
+}
+
+static void test_filter_and_scratch(const tmlp_model *model) {
+    const uint64_t known_and_unknown[] = {2, 9999};
+    const tmlp_ids allowed = {known_and_unknown, NULL, 2};
+    tmlp_filter *filter;
+    tmlp_scratch *scratch;
+    OK(tmlp_filter_new, model, TMLP_ALLOW, &allowed, &filter);
+    OK(tmlp_scratch_new, &scratch);
+    CHECK(tmlp_filter_unknown_count(filter) == 1);
+
+    const tmlp_filter *const filters[] = {filter};
+    const tmlp_query query = {
+        .struct_size = sizeof query,
+        .user = &one,
+        .scratch = scratch,
+        .filters = filters,
+        .filter_count = 1,
+        .flags = TMLP_INCLUDE_SEEN,
+    };
+    uint64_t ids[3];
+    tmlp_result result = {.struct_size = sizeof result, .capacity = 3, .ids = ids};
+    OK(tmlp_topn, model, &query, &result);
+    CHECK(result.count == 1);
+    CHECK(ids[0] == 2);
+    tmlp_scratch_free(scratch);
+    tmlp_filter_free(filter);
 }
 
 int main(int argc, char **argv) {
@@ -336,6 +437,9 @@ int main(int argc, char **argv) {
     test_model(model, vectors, dataset);
     test_new_items(model, argv[2]);
     test_queries(model);
-    tmlp_features_free(vectors), tmlp_dataset_free(dataset), tmlp_model_free(model);
+    test_filter_and_scratch(model);
+    tmlp_features_free(vectors);
+    tmlp_dataset_free(dataset);
+    tmlp_model_free(model);
     return failures != 0;
 }
