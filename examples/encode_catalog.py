@@ -40,8 +40,10 @@ def open_image(path: Path) -> Image.Image | None:
 
 def encode_images(paths: dict[int, Path], rows: int, model_name: str) -> NDArray[np.float32]:
     device = "cuda" if torch.cuda.is_available() else "cpu"
-    prepare, model = AutoImageProcessor.from_pretrained(model_name), AutoModel.from_pretrained(model_name).to(device)
-    vectors, listed = np.zeros((rows, model.config.hidden_size), dtype=np.float32), list(paths)
+    prepare = AutoImageProcessor.from_pretrained(model_name)
+    model = AutoModel.from_pretrained(model_name).to(device)
+    vectors = np.zeros((rows, model.config.hidden_size), dtype=np.float32)
+    listed = list(paths)
     for first in range(0, len(listed), BATCH):
         images = {row: image for row in listed[first : first + BATCH] if (image := open_image(paths[row]))}
         if images:
@@ -66,9 +68,12 @@ def main() -> None:
 
     args.out.mkdir(parents=True, exist_ok=True)
     with (args.out / "items.txt").open("w", newline="", encoding="utf-8") as file:
-        csv.writer(file, delimiter="\t").writerows([["item_id"], *([item["item_id"]] for item in items)])
+        writer = csv.writer(file, delimiter="\t")
+        writer.writerow(["item_id"])
+        writer.writerows([item["item_id"]] for item in items)
     np.save(args.out / "text.npy", encode_texts([item["title"] for item in items], args.text_model))
-    if paths := {row: args.catalog.parent / item["image"] for row, item in enumerate(items) if item.get("image")}:
+    paths = {row: args.catalog.parent / item["image"] for row, item in enumerate(items) if item.get("image")}
+    if paths:
         np.save(args.out / "image.npy", encode_images(paths, len(items), args.image_model))
 
 

@@ -46,7 +46,10 @@ func (c *call) end() {
 		C.free(memory)
 	}
 	clear(c.handles)
-	c.used, c.extra, c.handles, c.err = 0, nil, c.handles[:0], nil
+	c.used = 0
+	c.extra = nil
+	c.handles = c.handles[:0]
+	c.err = nil
 	calls.Put(c)
 }
 
@@ -75,6 +78,7 @@ func (c *call) run(function func() C.tmlp_status) error {
 
 // allocate returns zeroed C memory that lasts until the call ends.
 func allocate[T any](c *call, count int) []T {
+	// The next multiple of 8 above the size keeps every block aligned, and gives an empty one an address of its own.
 	size := (unsafe.Sizeof(*new(T))*uintptr(count) + 8) &^ 7
 	var memory unsafe.Pointer
 	if c.used+size <= keptBytes {

@@ -32,7 +32,8 @@ func (c *call) rows(numbers, width int) C.size_t {
 func NewFeatures(name string, ids IDs, values []float32, width int) (*Features, error) {
 	c := begin()
 	defer c.end()
-	rawName, rows := c.string(name), c.rows(len(values), width)
+	rawName := c.string(name)
+	rows := c.rows(len(values), width)
 	return newFeatures(context.Background(), c, nil, func(_ *C.tmlp_options, out **C.tmlp_features) C.tmlp_status {
 		return C.tmlp_features_new(rawName, c.ids(ids), unsafe.Pointer((*C.float)(unsafe.SliceData(values))), C.TMLP_F32, rows, C.size_t(width), out, c.cause)
 	})
@@ -42,7 +43,9 @@ func NewFeatures(name string, ids IDs, values []float32, width int) (*Features, 
 func ReadFeatures(ctx context.Context, name, path, itemsPath string, options ...Option) (*Features, error) {
 	c := begin()
 	defer c.end()
-	rawName, rawPath, rawItems := c.string(name), c.string(path), c.optionalString(itemsPath)
+	rawName := c.string(name)
+	rawPath := c.string(path)
+	rawItems := c.optionalString(itemsPath)
 	return newFeatures(ctx, c, options, func(raw *C.tmlp_options, out **C.tmlp_features) C.tmlp_status {
 		return C.tmlp_features_read(rawName, rawPath, rawItems, raw, out, c.cause)
 	})
@@ -78,7 +81,8 @@ type Dataset struct {
 func NewDataset() *Dataset {
 	var raw *C.tmlp_dataset
 	C.tmlp_dataset_new(&raw, nil)
-	return &Dataset{h: newHandle(unsafe.Pointer(raw), func(raw unsafe.Pointer) { C.tmlp_dataset_free((*C.tmlp_dataset)(raw)) })}
+	free := func(raw unsafe.Pointer) { C.tmlp_dataset_free((*C.tmlp_dataset)(raw)) }
+	return &Dataset{h: newHandle(unsafe.Pointer(raw), free)}
 }
 
 // lend keeps the dataset open and unchanged until done is called.
@@ -131,7 +135,8 @@ func (d *Dataset) AddFeatures(features *Features) error {
 // AddNeighbors gives a modality's neighbours, width row numbers for each item, instead of having them searched.
 func (d *Dataset) AddNeighbors(name string, ids IDs, neighbors []int64, width int) error {
 	return d.change(func(c *call, raw *C.tmlp_dataset) error {
-		rawName, rows := c.string(name), c.rows(len(neighbors), width)
+		rawName := c.string(name)
+		rows := c.rows(len(neighbors), width)
 		return c.run(func() C.tmlp_status {
 			return C.tmlp_dataset_add_neighbors(raw, rawName, c.ids(ids), (*C.int64_t)(unsafe.SliceData(neighbors)), rows, C.size_t(width), c.cause)
 		})
@@ -141,7 +146,9 @@ func (d *Dataset) AddNeighbors(name string, ids IDs, neighbors []int64, width in
 // ReadNeighbors is AddNeighbors from an integer .npy file. itemsPath may be "".
 func (d *Dataset) ReadNeighbors(ctx context.Context, name, path, itemsPath string, options ...Option) error {
 	return d.change(func(c *call, raw *C.tmlp_dataset) error {
-		rawName, rawPath, rawItems := c.string(name), c.string(path), c.optionalString(itemsPath)
+		rawName := c.string(name)
+		rawPath := c.string(path)
+		rawItems := c.optionalString(itemsPath)
 		return c.runLong(ctx, options, func(options *C.tmlp_options) C.tmlp_status {
 			return C.tmlp_dataset_read_neighbors(raw, rawName, rawPath, rawItems, options, c.cause)
 		})

@@ -50,7 +50,8 @@ func LoadGraph(ctx context.Context, path string, options ...Option) (*Graph, err
 func (g *Graph) Save(ctx context.Context, path string, options ...Option) error {
 	c := begin()
 	defer c.end()
-	graph, rawPath := use[C.tmlp_graph](c, g.h), c.string(path)
+	graph := use[C.tmlp_graph](c, g.h)
+	rawPath := c.string(path)
 	return c.runLong(ctx, options, func(raw *C.tmlp_options) C.tmlp_status {
 		return C.tmlp_graph_save(graph, rawPath, raw, c.cause)
 	})
@@ -59,7 +60,8 @@ func (g *Graph) Save(ctx context.Context, path string, options ...Option) error 
 // Edges returns the pruned edges, or nil once the graph is closed.
 func (g *Graph) Edges() []Edge {
 	return read(g.h, func(graph *C.tmlp_graph) []Edge {
-		raw, ids := make([]C.tmlp_edge, C.tmlp_graph_edge_count(graph)), make([]string, C.tmlp_graph_item_count(graph))
+		raw := make([]C.tmlp_edge, C.tmlp_graph_edge_count(graph))
+		ids := make([]string, C.tmlp_graph_item_count(graph))
 		C.tmlp_graph_edges(graph, unsafe.SliceData(raw), C.size_t(len(raw)), nil)
 		for row := range ids {
 			ids[row] = string(bytesOf(C.tmlp_graph_item_id(graph, C.uint32_t(row))))

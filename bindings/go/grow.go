@@ -33,14 +33,16 @@ func (c *call) modalities(features []*Features) (**C.tmlp_features, C.size_t) {
 func (m *Model) EmbedItems(ctx context.Context, features []*Features, options ...Option) (Vectors, error) {
 	c := begin()
 	defer c.end()
-	model, shape := use[C.tmlp_model](c, m.h), allocate[C.size_t](c, 2)
+	model := use[C.tmlp_model](c, m.h)
+	rows := one[C.size_t](c)
+	width := one[C.size_t](c)
 	handles, count := c.modalities(features)
 	var found Vectors
 	err := c.runLong(ctx, options, func(raw *C.tmlp_options) C.tmlp_status {
-		if status := C.tmlp_embed_shape(model, handles, count, raw, &shape[0], &shape[1], c.cause); status != C.TMLP_OK {
+		if status := C.tmlp_embed_shape(model, handles, count, raw, rows, width, c.cause); status != C.TMLP_OK {
 			return status
 		}
-		found = Vectors{make([]float32, shape[0]*shape[1]), int(shape[1])}
+		found = Vectors{Values: make([]float32, (*rows)*(*width)), Width: int(*width)}
 		out, capacity := found.raw()
 		return C.tmlp_embed_items(model, handles, count, raw, out, capacity, c.cause)
 	})
@@ -73,7 +75,8 @@ func (m *Model) vectors(ids IDs, rows int, ofUsers bool) (Vectors, error) {
 	if ids.isSet {
 		rows = ids.Len()
 	}
-	model, found := use[C.tmlp_model](c, m.h), Vectors{make([]float32, rows*m.width), m.width}
+	model := use[C.tmlp_model](c, m.h)
+	found := Vectors{make([]float32, rows*m.width), m.width}
 	out, capacity := found.raw()
 	err := c.run(func() C.tmlp_status {
 		if ofUsers {

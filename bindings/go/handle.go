@@ -6,17 +6,23 @@ import (
 	"unsafe"
 )
 
+// A handle's state packs two things into one atomic: its lowest bit is set while the handle is open, and the other bits
+// count the calls under way. The object is freed when the state reaches zero.
+const (
+	openBit = 1
+	oneCall = 2
+)
+
 // handle owns a C object, and frees it when it is closed and the last call that uses it has ended.
 type handle struct {
-	raw  unsafe.Pointer
-	free func(unsafe.Pointer)
-	// Twice the calls under way, plus one while open.
+	raw   unsafe.Pointer
+	free  func(unsafe.Pointer)
 	state atomic.Int64
 }
 
 func newHandle(raw unsafe.Pointer, free func(unsafe.Pointer)) *handle {
 	h := &handle{raw: raw, free: free}
-	h.state.Store(1)
+	h.state.Store(openBit)
 	runtime.SetFinalizer(h, (*handle).close)
 	return h
 }
@@ -24,10 +30,10 @@ func newHandle(raw unsafe.Pointer, free func(unsafe.Pointer)) *handle {
 func (h *handle) acquire() bool {
 	for h != nil {
 		state := h.state.Load()
-		if state&1 == 0 {
+		if state&openBit == 0 {
 			break
 		}
-		if h.state.CompareAndSwap(state, state+2) {
+		if h.state.CompareAndSwap(state, state+oneCall) {
 			return true
 		}
 	}
@@ -35,14 +41,15 @@ func (h *handle) acquire() bool {
 }
 
 func (h *handle) release() {
-	if h.state.Add(-2) == 0 {
+	if h.state.Add(-oneCall) == 0 {
 		h.free(h.raw)
 	}
 }
 
 func (h *handle) close() error {
 	if h.acquire() {
-		for state := h.state.Load(); !h.state.CompareAndSwap(state, state&^1); {
+		state := h.state.Load()
+		for !h.state.CompareAndSwap(state, state&^openBit) {
 			state = h.state.Load()
 		}
 		h.release()

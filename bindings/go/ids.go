@@ -62,6 +62,7 @@ func (c *call) ids(ids IDs) *C.tmlp_ids {
 	for at, text := range ids.texts {
 		copy(bytes[offsets[at]:], text)
 	}
-	raw.data, raw.offsets = unsafe.Pointer(unsafe.SliceData(bytes)), &offsets[0]
+	raw.data = unsafe.Pointer(unsafe.SliceData(bytes))
+	raw.offsets = &offsets[0]
 	return raw
 }

@@ -21,10 +21,15 @@ func newModel(ctx context.Context, c *call, options []Option, function func(*C.t
 		return nil, err
 	}
 	raw := (*C.tmlp_model)(h.raw)
-	return &Model{h, int(C.tmlp_model_width(raw)), int(C.tmlp_model_item_count(raw)), int(C.tmlp_model_user_count(raw))}, nil
+	return &Model{
+		h:     h,
+		width: int(C.tmlp_model_width(raw)),
+		items: int(C.tmlp_model_item_count(raw)),
+		users: int(C.tmlp_model_user_count(raw)),
+	}, nil
 }
 
-// Train trains a model. If graph is nil, it is pruned now.
+// Train trains a model. If graph is nil, it builds and prunes one itself.
 func Train(ctx context.Context, dataset *Dataset, graph *Graph, options ...Option) (*Model, error) {
 	c := begin()
 	defer c.end()
@@ -65,11 +70,12 @@ func FromVectors(ctx context.Context, items, users *Features, seen *Dataset, opt
 	})
 }
 
-// Save writes the model. Whatever happens meanwhile, path holds either the previous file or the whole new one.
+// Save writes the model atomically: even after a crash, path holds either the previous file or the whole new one.
 func (m *Model) Save(ctx context.Context, path string, options ...Option) error {
 	c := begin()
 	defer c.end()
-	model, rawPath := use[C.tmlp_model](c, m.h), c.string(path)
+	model := use[C.tmlp_model](c, m.h)
+	rawPath := c.string(path)
 	return c.runLong(ctx, options, func(raw *C.tmlp_options) C.tmlp_status {
 		return C.tmlp_model_save(model, rawPath, raw, c.cause)
 	})
@@ -101,7 +107,8 @@ func (m *Model) UserID(row uint32) string {
 func (m *Model) ItemRow(item ID) (row uint32, known bool) {
 	c := begin()
 	defer c.end()
-	model, out := use[C.tmlp_model](c, m.h), one[C.uint32_t](c)
+	model := use[C.tmlp_model](c, m.h)
+	out := one[C.uint32_t](c)
 	err := c.run(func() C.tmlp_status { return C.tmlp_model_item_rows(model, c.id(item), out, 1, c.cause) })
 	return uint32(*out), err == nil && *out != C.TMLP_NO_ROW
 }
@@ -125,18 +132,27 @@ type Evaluation struct {
 	Recall, NDCG, Precision, MAP, Coverage [3]float64
 }
 
-// Evaluate marks the model on the dataset's TestPart.
+// Evaluate measures the model on the dataset's TestPart.
 func (m *Model) Evaluate(ctx context.Context, dataset *Dataset, options ...Option) (Evaluation, error) {
 	c := begin()
 	defer c.end()
 	data, done := dataset.lend(c)
 	defer done()
-	model, out := use[C.tmlp_model](c, m.h), one[C.tmlp_evaluation](c)
+	model := use[C.tmlp_model](c, m.h)
+	out := one[C.tmlp_evaluation](c)
 	out.struct_size = C.sizeof_tmlp_evaluation
-	err := c.runLong(ctx, options, func(raw *C.tmlp_options) C.tmlp_status { return C.tmlp_evaluate(model, data, raw, out, c.cause) })
+	err := c.runLong(ctx, options, func(raw *C.tmlp_options) C.tmlp_status {
+		return C.tmlp_evaluate(model, data, raw, out, c.cause)
+	})
 	metric := func(values *[3]C.double) [3]float64 { return *(*[3]float64)(unsafe.Pointer(values)) }
 	return Evaluation{
-		int(out.users), int(out.unknown_users), int(out.unknown_items),
-		metric(&out.recall), metric(&out.ndcg), metric(&out.precision), metric(&out._map), metric(&out.coverage),
+		Users:        int(out.users),
+		UnknownUsers: int(out.unknown_users),
+		UnknownItems: int(out.unknown_items),
+		Recall:       metric(&out.recall),
+		NDCG:         metric(&out.ndcg),
+		Precision:    metric(&out.precision),
+		MAP:          metric(&out._map),
+		Coverage:     metric(&out.coverage),
 	}, err
 }

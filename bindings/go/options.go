@@ -54,28 +54,42 @@ type listener struct {
 //export tmlpGoProgress
 func tmlpGoProgress(raw *C.tmlp_progress, context unsafe.Pointer) (stop C.int32_t) {
 	l := (*(*cgo.Handle)(context)).Value().(*listener)
-	// A panic must not unwind through the library, so it cancels the call and goes on afterwards.
+	// A panic must not unwind through the library, so it cancels the call, and runLong raises it again afterwards.
 	defer func() {
 		if l.panicked = recover(); l.panicked != nil {
 			stop = 1
 		}
 	}()
-	l.listen(Progress{ProgressKind(raw.kind), C.GoString(raw.text), uint64(raw.done), uint64(raw.total), float64(raw.loss), float64(raw.valid_recall)})
+	l.listen(Progress{
+		Kind:        ProgressKind(raw.kind),
+		Text:        C.GoString(raw.text),
+		Done:        uint64(raw.done),
+		Total:       uint64(raw.total),
+		Loss:        float64(raw.loss),
+		ValidRecall: float64(raw.valid_recall),
+	})
 	return 0
 }
 
 // runLong calls a C function that takes options, and cancels it with ctx.
 func (c *call) runLong(ctx context.Context, options []Option, function func(*C.tmlp_options) C.tmlp_status) error {
-	raw, cancel, l := one[*C.tmlp_options](c), one[*C.tmlp_cancel](c), &listener{}
+	raw := one[*C.tmlp_options](c)
+	cancel := one[*C.tmlp_cancel](c)
+	l := &listener{}
 	C.tmlp_options_new(raw, nil)
 	defer C.tmlp_options_free(*raw)
 	C.tmlp_cancel_new(cancel, nil)
 	token := newHandle(unsafe.Pointer(*cancel), func(raw unsafe.Pointer) { C.tmlp_cancel_free((*C.tmlp_cancel)(raw)) })
 	defer token.close()
 	C.tmlp_options_set_cancel(*raw, *cancel, nil)
-	defer context.AfterFunc(ctx, func() {
-		read(token, func(cancel *C.tmlp_cancel) bool { C.tmlp_cancel_request(cancel); return true })
-	})()
+	stopWatching := context.AfterFunc(ctx, func() {
+		// This runs on another goroutine, perhaps as the call ends and closes the token.
+		if token.acquire() {
+			defer token.release()
+			C.tmlp_cancel_request((*C.tmlp_cancel)(token.raw))
+		}
+	})
+	defer stopWatching()
 	if ctx.Err() != nil {
 		C.tmlp_cancel_request(*cancel)
 	}
@@ -84,7 +98,8 @@ func (c *call) runLong(ctx context.Context, options []Option, function func(*C.t
 		if option.listen != nil {
 			l.listen = option.listen
 		} else if option.key != "" || option.value != "" {
-			c.fail(c.check(C.tmlp_options_set(*raw, c.string(option.key), c.string(option.value), c.cause)))
+			status := C.tmlp_options_set(*raw, c.string(option.key), c.string(option.value), c.cause)
+			c.fail(c.check(status))
 		}
 	}
 	if l.listen != nil {

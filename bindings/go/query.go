@@ -65,16 +65,22 @@ type Result struct {
 func (c *call) query(q *Query) *C.tmlp_query {
 	raw := one[C.tmlp_query](c)
 	raw.struct_size = C.sizeof_tmlp_query
-	raw.user, raw.like = c.id(q.User), c.id(q.Like)
-	raw.history, raw.exclude, raw.candidates = c.ids(q.History), c.ids(q.Exclude), c.ids(q.Candidates)
+	raw.user = c.id(q.User)
+	raw.like = c.id(q.Like)
+	raw.history = c.ids(q.History)
+	raw.exclude = c.ids(q.Exclude)
+	raw.candidates = c.ids(q.Candidates)
 	if q.Vector != nil {
-		raw.vector, raw.vector_width = (*C.float)(copied(c, q.Vector)), C.size_t(len(q.Vector))
+		raw.vector = (*C.float)(copied(c, q.Vector))
+		raw.vector_width = C.size_t(len(q.Vector))
 	}
 	filters := allocate[*C.tmlp_filter](c, len(q.Filters))
 	for at, filter := range q.Filters {
 		filters[at] = use[C.tmlp_filter](c, filter.handle())
 	}
-	raw.filters, raw.filter_count, raw.offset = unsafe.SliceData(filters), C.size_t(len(filters)), C.size_t(q.Offset)
+	raw.filters = unsafe.SliceData(filters)
+	raw.filter_count = C.size_t(len(filters))
+	raw.offset = C.size_t(q.Offset)
 	if q.Offset < 0 {
 		c.fail(invalid("the offset is %d", q.Offset))
 	}
@@ -93,8 +99,10 @@ func (c *call) result(m *Model, q *Query, n int) *C.tmlp_result {
 	}
 	n = max(0, min(n, m.items))
 	raw := one[C.tmlp_result](c)
-	raw.struct_size, raw.capacity = C.sizeof_tmlp_result, C.size_t(n)
-	raw.rows, raw.scores = unsafe.SliceData(allocate[C.uint32_t](c, n)), unsafe.SliceData(allocate[C.float](c, n))
+	raw.struct_size = C.sizeof_tmlp_result
+	raw.capacity = C.size_t(n)
+	raw.rows = unsafe.SliceData(allocate[C.uint32_t](c, n))
+	raw.scores = unsafe.SliceData(allocate[C.float](c, n))
 	raw.names = unsafe.SliceData(allocate[C.tmlp_text](c, n))
 	if q.Explain {
 		raw.reasons = unsafe.SliceData(allocate[C.uint32_t](c, n))
@@ -103,13 +111,16 @@ func (c *call) result(m *Model, q *Query, n int) *C.tmlp_result {
 }
 
 func (c *call) answer(model *C.tmlp_model, raw *C.tmlp_result, reuse []Hit) Result {
-	rows, scores, names := unsafe.Slice(raw.rows, raw.count), unsafe.Slice(raw.scores, raw.count), unsafe.Slice(raw.names, raw.count)
+	rows := unsafe.Slice(raw.rows, raw.count)
+	scores := unsafe.Slice(raw.scores, raw.count)
+	names := unsafe.Slice(raw.names, raw.count)
 	// The ids share one allocation, and outlive the model.
 	c.text = c.text[:0]
 	for _, name := range names {
 		c.text = append(c.text, bytesOf(name)...)
 	}
-	text, hits := string(c.text), slices.Grow(reuse[:0], len(names))[:len(names)]
+	text := string(c.text)
+	hits := slices.Grow(reuse[:0], len(names))[:len(names)]
 	for at, name := range names {
 		hits[at] = Hit{ID: text[:name.size], Score: float32(scores[at]), Row: uint32(rows[at])}
 		text = text[name.size:]
@@ -119,7 +130,14 @@ func (c *call) answer(model *C.tmlp_model, raw *C.tmlp_result, reuse []Hit) Resu
 			hits[at].Because = string(bytesOf(C.tmlp_model_item_id(model, row)))
 		}
 	}
-	return Result{hits, raw.fallback != 0, raw.unknown_user != 0, int(raw.unknown_history), int(raw.unknown_excluded), int(raw.unknown_candidates), nil}
+	return Result{
+		Hits:              hits,
+		Fallback:          raw.fallback != 0,
+		UnknownUser:       raw.unknown_user != 0,
+		UnknownHistory:    int(raw.unknown_history),
+		UnknownExcluded:   int(raw.unknown_excluded),
+		UnknownCandidates: int(raw.unknown_candidates),
+	}
 }
 
 // TopN returns the best n eligible items: exactly what scoring every item would give. The hits are stored in reuse,
@@ -127,7 +145,9 @@ func (c *call) answer(model *C.tmlp_model, raw *C.tmlp_result, reuse []Hit) Resu
 func (m *Model) TopN(q Query, n int, reuse []Hit) (Result, error) {
 	c := begin()
 	defer c.end()
-	model, query, result := use[C.tmlp_model](c, m.h), c.query(&q), c.result(m, &q, n)
+	model := use[C.tmlp_model](c, m.h)
+	query := c.query(&q)
+	result := c.result(m, &q, n)
 	if err := c.run(func() C.tmlp_status { return C.tmlp_topn(model, query, result, c.cause) }); err != nil {
 		return Result{}, err
 	}
@@ -138,10 +158,14 @@ func (m *Model) TopN(q Query, n int, reuse []Hit) (Result, error) {
 func (m *Model) TopNBatch(ctx context.Context, queries []Query, n int, options ...Option) ([]Result, error) {
 	c := begin()
 	defer c.end()
-	model, count := use[C.tmlp_model](c, m.h), len(queries)
-	asked, answered, statuses := allocate[*C.tmlp_query](c, count), allocate[*C.tmlp_result](c, count), allocate[C.tmlp_status](c, count)
+	model := use[C.tmlp_model](c, m.h)
+	count := len(queries)
+	asked := allocate[*C.tmlp_query](c, count)
+	answered := allocate[*C.tmlp_result](c, count)
+	statuses := allocate[C.tmlp_status](c, count)
 	for at := range queries {
-		asked[at], answered[at] = c.query(&queries[at]), c.result(m, &queries[at], n)
+		asked[at] = c.query(&queries[at])
+		answered[at] = c.result(m, &queries[at], n)
 	}
 	err := c.runLong(ctx, options, func(raw *C.tmlp_options) C.tmlp_status {
 		return C.tmlp_topn_batch(model, unsafe.SliceData(asked), unsafe.SliceData(answered), unsafe.SliceData(statuses), C.size_t(count), raw, c.cause)
@@ -165,8 +189,13 @@ func (m *Model) TopNBatch(ctx context.Context, queries []Query, n int, options .
 func (m *Model) Score(q Query, reuse []float32) ([]float32, error) {
 	c := begin()
 	defer c.end()
-	model, query, result, scores := use[C.tmlp_model](c, m.h), c.query(&q), one[C.tmlp_result](c), allocate[float32](c, q.Candidates.Len())
-	result.struct_size, result.capacity, result.scores = C.sizeof_tmlp_result, C.size_t(len(scores)), (*C.float)(unsafe.SliceData(scores))
+	model := use[C.tmlp_model](c, m.h)
+	query := c.query(&q)
+	result := one[C.tmlp_result](c)
+	scores := allocate[float32](c, q.Candidates.Len())
+	result.struct_size = C.sizeof_tmlp_result
+	result.capacity = C.size_t(len(scores))
+	result.scores = (*C.float)(unsafe.SliceData(scores))
 	if err := c.run(func() C.tmlp_status { return C.tmlp_score(model, query, result, c.cause) }); err != nil {
 		return nil, err
 	}

@@ -63,7 +63,8 @@ func features(name string, ids ...uint64) *tmlp.Features {
 func dataset(t *testing.T) *tmlp.Dataset {
 	var who, what []uint64
 	for at := range uint64(users * 6) {
-		who, what = append(who, at%users), append(what, at*at/7%(items/groups)*groups+at%groups)
+		who = append(who, at%users)
+		what = append(what, at*at/7%(items/groups)*groups+at%groups)
 	}
 	data := tmlp.NewDataset()
 	t.Cleanup(func() { data.Close() })
@@ -97,11 +98,13 @@ func groupsOf(ids []uint64) map[uint64]int {
 }
 
 func TestTraining(t *testing.T) {
-	data, path := dataset(t), filepath.Join(t.TempDir(), "file")
+	data := dataset(t)
+	path := filepath.Join(t.TempDir(), "file")
 	equal(t, must(tmlp.Prune(ctx, data, tmlp.Set("keep", 3))).Save(ctx, path), nil)
 	graph := must(tmlp.LoadGraph(ctx, path))
 	defer graph.Close()
-	equal(t, []any{len(graph.Edges()), graph.Edges()[0].Item}, []any{3 * items, "0"})
+	equal(t, len(graph.Edges()), 3*items)
+	equal(t, graph.Edges()[0].Item, "0")
 	epochs := 0
 	model, err := tmlp.Train(ctx, data, graph, tmlp.Set("epochs", 8), tmlp.Set("meta.team", "search"), tmlp.OnProgress(func(p tmlp.Progress) {
 		if p.Kind == tmlp.Epoch {
@@ -114,7 +117,11 @@ func TestTraining(t *testing.T) {
 	}
 	equal(t, must(model, err).Save(ctx, path), nil)
 	model = must(tmlp.Load(ctx, path))
-	equal(t, []any{epochs, model.Metadata("team"), model.UserCount(), model.UserID(3), model.Describe()[0]}, []any{8, "search", users, "3", byte('{')})
+	equal(t, epochs, 8)
+	equal(t, model.Metadata("team"), "search")
+	equal(t, model.UserCount(), users)
+	equal(t, model.UserID(3), "3")
+	equal(t, model.Describe()[0], byte('{'))
 	equal(t, groupsOf(top(model, tmlp.Query{User: tmlp.Int(7)}, 5)), map[uint64]int{2: 5})
 	equal(t, must(model.Evaluate(ctx, data)).UnknownUsers, 1)
 	fresh := []*tmlp.Features{features("text", 503)}
@@ -133,7 +140,8 @@ func TestAPanicInACallbackReachesTheCaller(t *testing.T) {
 }
 
 func TestQueries(t *testing.T) {
-	model, seven := imported(t), tmlp.Int(7)
+	model := imported(t)
+	seven := tmlp.Int(7)
 	best := top(model, tmlp.Query{User: seven}, 6)
 	equal(t, groupsOf(best), map[uint64]int{2: 6})
 	equal(t, top(model, tmlp.Query{User: tmlp.String("7"), Offset: 1}, 5), best[1:])
@@ -143,24 +151,34 @@ func TestQueries(t *testing.T) {
 	equal(t, groupsOf(top(model, tmlp.Query{History: tmlp.Strings("3", "8")}, 5)), map[uint64]int{3: 5})
 	equal(t, groupsOf(top(model, tmlp.Query{Like: tmlp.Int(4)}, 5)), map[uint64]int{4: 5})
 	equal(t, groupsOf(top(model, tmlp.Query{Vector: must(model.UserVectors(tmlp.IDs{})).Row(6)}, 5)), map[uint64]int{1: 5})
-	filters := []*tmlp.Filter{must(model.Allow(tmlp.Ints(best[:3]...))), must(model.Deny(tmlp.Ints(append(upTo(50000)[items:], best[0])...)))}
+	allowed := must(model.Allow(tmlp.Ints(best[:3]...)))
+	unknown := upTo(50000)[items:]
+	denied := must(model.Deny(tmlp.Ints(append(unknown, best[0])...)))
+	filters := []*tmlp.Filter{allowed, denied}
 	equal(t, top(model, tmlp.Query{User: seven, Filters: filters}, 5), best[1:3])
 	equal(t, filters[1].Unknown(), 50000-items)
 
 	reuse := make([]tmlp.Hit, 0, 8)
 	result := must(model.TopN(tmlp.Query{History: tmlp.Strings("12", "x"), Explain: true}, 5, reuse))
 	row, known := model.ItemRow(tmlp.String(result.Hits[0].ID))
-	equal(t, []any{&result.Hits[0] == &reuse[:1][0], result.Hits[0].Because, result.UnknownHistory, row, known}, []any{true, "12", 1, result.Hits[0].Row, true})
+	equal(t, &result.Hits[0] == &reuse[:1][0], true)
+	equal(t, result.Hits[0].Because, "12")
+	equal(t, result.UnknownHistory, 1)
+	equal(t, row, result.Hits[0].Row)
+	equal(t, known, true)
 	scores := must(model.Score(tmlp.Query{History: tmlp.Ints(12), Candidates: tmlp.Strings(model.ItemID(row), "x")}, nil))
-	equal(t, []any{scores[0], math.IsNaN(float64(scores[1]))}, []any{result.Hits[0].Score, true})
+	equal(t, scores[0], result.Hits[0].Score)
+	equal(t, math.IsNaN(float64(scores[1])), true)
 
 	batch := must(model.TopNBatch(ctx, []tmlp.Query{{User: seven}, {User: tmlp.String("x")}, {Fallback: true}}, 6))
-	equal(t, []any{batch[0], batch[2].Fallback}, []any{must(model.TopN(tmlp.Query{User: seven}, 6, nil)), true})
+	equal(t, batch[0], must(model.TopN(tmlp.Query{User: seven}, 6, nil)))
+	equal(t, batch[2].Fallback, true)
 	fails(t, batch[1].Err, tmlp.ErrNotFound)
 }
 
 func TestErrors(t *testing.T) {
-	model, data := imported(t), tmlp.NewDataset()
+	model := imported(t)
+	data := tmlp.NewDataset()
 	other := must(tmlp.FromVectors(ctx, features("items", 1, 2), nil, nil))
 	fails(t, errorOf(model.TopN(tmlp.Query{User: tmlp.String("007")}, 5, nil)), tmlp.ErrNotFound)
 	fails(t, errorOf(model.TopN(tmlp.Query{User: tmlp.Int(1)}, -1, nil)), tmlp.ErrInvalidArgument)
@@ -188,8 +206,10 @@ func during(change func(), ask func()) {
 		go func() {
 			defer ended.Done()
 			ask()
-			for started.Done(); !done.Load(); runtime.Gosched() {
+			started.Done()
+			for !done.Load() {
 				ask()
+				runtime.Gosched()
 			}
 		}()
 	}
@@ -201,7 +221,8 @@ func during(change func(), ask func()) {
 
 func TestSwappingUnderLoad(t *testing.T) {
 	var holder tmlp.Holder
-	query, first := tmlp.Query{User: tmlp.Int(7)}, imported(t)
+	query := tmlp.Query{User: tmlp.Int(7)}
+	first := imported(t)
 	expected := top(first, query, 5)
 	holder.Swap(first)
 	during(func() {

@@ -5,7 +5,7 @@
 #include <string.h>
 #include <tmlp.h>
 
-enum { TOP = 10, MOST_MODALITIES = 16, LONGEST_LINE = 4096 };
+enum { TOP = 10, MOST_MODALITIES = 16, LONGEST_LINE = 4096, LONGEST_TITLE = 60 };
 
 static tmlp_error *error;
 
@@ -17,7 +17,9 @@ static void check(tmlp_status status) {
 
 static int32_t show_progress(const tmlp_progress *progress, void *context) {
     (void)context;
-    if (progress->kind == TMLP_PROGRESS_EPOCH) fprintf(stderr, "epoch %2d: Recall@20 %.4f\n", (int)progress->done, progress->valid_recall);
+    if (progress->kind == TMLP_PROGRESS_EPOCH) {
+        fprintf(stderr, "epoch %2d: Recall@20 %.4f\n", (int)progress->done, progress->valid_recall);
+    }
     return 0;
 }
 
@@ -29,7 +31,7 @@ static void print_title(FILE *titles, tmlp_text id) {
         if (strncmp(line, id.data, id.size) == 0 && line[id.size] == '\t') {
             const char *title = line + id.size + 1;
             const int length = (int)strcspn(title, "\r\n");
-            printf("%.*s", length < 60 ? length : 60, title);
+            printf("%.*s", length < LONGEST_TITLE ? length : LONGEST_TITLE, title);
             return;
         }
     }
@@ -43,7 +45,9 @@ static void recommend(const tmlp_model *model, const char *user_id, FILE *titles
     tmlp_text names[TOP];
     float scores[TOP];
     uint32_t reasons[TOP];
-    tmlp_result result = {.struct_size = sizeof result, .capacity = TOP, .names = names, .scores = scores, .reasons = reasons};
+    tmlp_result result = {
+        .struct_size = sizeof result, .capacity = TOP, .names = names, .scores = scores, .reasons = reasons,
+    };
     check(tmlp_topn(model, &query, &result, &error));
 
     printf("top %zu for user %s:\n", result.count, user_id);
@@ -57,7 +61,8 @@ static void recommend(const tmlp_model *model, const char *user_id, FILE *titles
 }
 
 int main(int argc, char **argv) {
-    FILE *titles = argc >= 6 && argc <= 5 + MOST_MODALITIES ? fopen(argv[3], "r") : NULL;
+    const int has_arguments = argc >= 6 && argc <= 5 + MOST_MODALITIES;
+    FILE *titles = has_arguments ? fopen(argv[3], "r") : NULL;
     if (!titles) {
         fprintf(stderr, "usage: demo INTERACTIONS ITEMS TITLES USER NAME=FEATURES...\n");
         return 2;
@@ -72,7 +77,8 @@ int main(int argc, char **argv) {
     check(tmlp_dataset_new(&dataset, &error));
     check(tmlp_dataset_read_interactions(dataset, TMLP_TRAIN, argv[1], options, &error));
     for (size_t at = 0; at < modalities; at++) {
-        const char *name = strtok(argv[5 + at], "="), *path = strtok(NULL, "");
+        const char *name = strtok(argv[5 + at], "=");
+        const char *path = strtok(NULL, "");
         check(tmlp_features_read(name, path, argv[2], options, &features[at], &error));
         check(tmlp_dataset_add_features(dataset, features[at], &error));
     }

@@ -27,7 +27,9 @@ public:
 
     std::vector<std::uint64_t> retrieve(std::uint64_t user, const std::vector<std::uint64_t> &session) {
         const auto model = models_.get();
-        model->topn(tmlp::Query().user(user).history(session).filter(stock_).fall_back_on_popular(), 10, hits_, &scratch_).value();
+        tmlp::Query query;
+        query.user(user).history(session).filter(stock_).fall_back_on_popular();
+        model->topn(query, 10, hits_, &scratch_).value();
         std::vector<std::uint64_t> items;
         for (const tmlp::Hit hit : hits_) items.push_back(hit.integer_id);
         return items;
@@ -39,6 +41,7 @@ public:
     std::vector<std::uint64_t> rerank(std::uint64_t user, const std::vector<std::uint64_t> &candidates) {
         std::vector<float> scores(candidates.size());
         models_.get()->score(tmlp::Query().user(user).candidates(candidates), scores, &scratch_).value();
+        // The scores are negated, so that sorting puts the best first.
         std::vector<std::pair<float, std::uint64_t>> known;
         for (std::size_t at = 0; at < scores.size(); ++at) {
             if (!std::isnan(scores[at])) known.emplace_back(-scores[at], candidates[at]);

@@ -59,8 +59,11 @@ func refuse(w http.ResponseWriter, err error) {
 // recommending makes a handler of a function that says whom a request is for.
 func (s *service) recommending(whom func(*http.Request) tmlp.Query) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
-		query, parameters, n := whom(r), r.URL.Query(), 10
-		query.Exclude, query.Explain = tmlp.Strings(parameters["exclude"]...), parameters.Has("why")
+		query := whom(r)
+		parameters := r.URL.Query()
+		n := 10
+		query.Exclude = tmlp.Strings(parameters["exclude"]...)
+		query.Explain = parameters.Has("why")
 		if parameters.Has("n") {
 			var err error
 			if n, err = strconv.Atoi(parameters.Get("n")); err != nil || n < 1 || n > mostHits {

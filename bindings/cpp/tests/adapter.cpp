@@ -20,7 +20,10 @@ constexpr std::uint64_t groups = 5, items = 100, users = 200;
 tmlp::Features features_of(const Numbers &ids) {
     std::vector<float> values;
     for (const std::uint64_t id : ids) {
-        for (std::uint64_t at = 0; at < 8; ++at) values.push_back(float(at == id % groups) + 0.1f * std::sin(float(id * 8 + at)));
+        for (std::uint64_t at = 0; at < 8; ++at) {
+            const float noise = 0.1f * std::sin(float(id * 8 + at));
+            values.push_back(float(at == id % groups) + noise);
+        }
     }
     return tmlp::Features::copy("text", ids, values, 8).value();
 }
@@ -55,7 +58,8 @@ bool all_in_group(const Numbers &ids, std::uint64_t group) {
 tmlp::Model test_training(const tmlp::Dataset &dataset) {
     tmlp::prune(dataset, tmlp::Options().set("keep", 3))->save("graph.tsv").value();
     const tmlp::Graph graph = tmlp::Graph::load("graph.tsv").value();
-    assert(graph.edges().size() == 3 * items && graph.item_id(0) == "0");
+    assert(graph.edges().size() == 3 * items);
+    assert(graph.item_id(0) == "0");
 
     int epochs = 0;
     tmlp::Options options;
@@ -63,7 +67,10 @@ tmlp::Model test_training(const tmlp::Dataset &dataset) {
     options.on_progress([&](const tmlp::Progress &progress) { epochs += progress.kind == TMLP_PROGRESS_EPOCH; });
     tmlp::train(dataset, graph, options)->save("model").value();
     tmlp::Model model = tmlp::Model::load("model").value();
-    assert(epochs == 8 && model.metadata("team") == "search" && model.user_count() == users && model.describe_as_json().front() == '{');
+    assert(epochs == 8);
+    assert(model.metadata("team") == "search");
+    assert(model.user_count() == users);
+    assert(model.describe_as_json().front() == '{');
     assert(model.evaluate(dataset)->unknown_users == 1);
 
     const tmlp::Cancel cancel;
@@ -74,11 +81,15 @@ tmlp::Model test_training(const tmlp::Dataset &dataset) {
 
 void test_errors(const tmlp::Model &model, const tmlp::Dataset &dataset) {
     const auto wrong = tmlp::train(dataset, tmlp::Options().set("epoch", 1));
-    assert(!wrong && std::string(wrong.error().what()).find("\"epochs\"") != std::string::npos);
-    assert(model.topn(Query().user("007"), 5).status() == TMLP_NOT_FOUND && tmlp::Model().topn(Query().user(1), 5).status() == TMLP_INVALID_ARGUMENT);
+    assert(!wrong);
+    assert(std::string(wrong.error().what()).find("\"epochs\"") != std::string::npos);
+    assert(model.topn(Query().user("007"), 5).status() == TMLP_NOT_FOUND);
+    assert(tmlp::Model().topn(Query().user(1), 5).status() == TMLP_INVALID_ARGUMENT);
     assert(tmlp::Features::copy("text", std::nullopt, {1.f, 2.f, 3.f}, 2).status() == TMLP_INVALID_ARGUMENT);
-    assert(tmlp::Features::read("text", "absent").status() == TMLP_IO && tmlp::Dataset().read_interactions("absent").status() == TMLP_IO);
-    assert(tmlp::Dataset().read_neighbors("text", "absent").status() == TMLP_IO && tmlp::Dataset().add_neighbors("text", std::nullopt, {0, 1}, 1));
+    assert(tmlp::Features::read("text", "absent").status() == TMLP_IO);
+    assert(tmlp::Dataset().read_interactions("absent").status() == TMLP_IO);
+    assert(tmlp::Dataset().read_neighbors("text", "absent").status() == TMLP_IO);
+    assert(tmlp::Dataset().add_neighbors("text", std::nullopt, {0, 1}, 1));
 #ifdef __cpp_exceptions
     int caught = 0;
     try {
@@ -97,38 +108,51 @@ void test_errors(const tmlp::Model &model, const tmlp::Dataset &dataset) {
 
 void test_queries(const tmlp::Model &model) {
     const Numbers best = top(model, Query().user(7), 6);
-    assert(all_in_group(best, 2) && top(model, Query().user(std::string("7")), 6) == best);
-    assert(all_in_group(top(model, Query().history({3, 8})), 3) && all_in_group(top(model, Query().like("4")), 4));
+    assert(all_in_group(best, 2));
+    assert(top(model, Query().user(std::string("7")), 6) == best);
+    assert(all_in_group(top(model, Query().history({3, 8})), 3));
+    assert(all_in_group(top(model, Query().like("4")), 4));
     assert(all_in_group(top(model, Query().vector(model.user_vectors(tmlp::Ids{6}).value()[0])), 1));
     const Numbers rest(best.begin() + 1, best.end());
-    assert(top(model, Query().user(7).offset(1)) == rest && top(model, Query().user(7).exclude({best[0]})) == rest);
-    assert(top(model, Query().user(7).candidates(tmlp::TextIds())).empty() && top(model, Query().user(7).include_seen(), SIZE_MAX).size() == items);
+    assert(top(model, Query().user(7).offset(1)) == rest);
+    assert(top(model, Query().user(7).exclude({best[0]})) == rest);
+    assert(top(model, Query().user(7).candidates(tmlp::TextIds())).empty());
+    assert(top(model, Query().user(7).include_seen(), SIZE_MAX).size() == items);
 
     std::vector<tmlp::Filter> filters;
     filters.push_back(model.allow(best).value());
     for (std::size_t at = 0; at < 5; ++at) filters.push_back(model.deny({best[at], 9999}).value());
     Query filtered = Query().user(7);
     for (const tmlp::Filter &filter : filters) filtered.filter(filter);
-    assert(top(model, filtered) == Numbers{best[5]} && filters[1].unknown_count() == 1);
+    assert(top(model, filtered) == Numbers{best[5]});
+    assert(filters[1].unknown_count() == 1);
 
     tmlp::Hits hits;
     tmlp::Scratch scratch;
     model.topn(Query().user(7).history(tmlp::TextIds{"x"}), 5, hits.with_integer_ids().with_reasons(), &scratch).value();
-    assert(hits[0].integer_id == best[0] && hits[0].reason % groups == 2 && hits.unknown_history() == 1 && model.item_row(best[0]) == hits[0].row);
+    assert(hits[0].integer_id == best[0]);
+    assert(hits[0].reason % groups == 2);
+    assert(hits.unknown_history() == 1);
+    assert(model.item_row(best[0]) == hits[0].row);
     float scores[2];
     model.score(Query().user(7).candidates({best[0], 9999}), scores).value();
-    assert(scores[0] == hits[0].score && std::isnan(scores[1]));
+    assert(scores[0] == hits[0].score);
+    assert(std::isnan(scores[1]));
 
     std::vector<tmlp::Hits> batch;
     const auto statuses = model.topn_batch({Query().user(7), Query().user("x"), Query().user("x").fall_back_on_popular()}, 6, batch).value();
-    assert(ids_of(batch[0]) == best && statuses[1] == TMLP_NOT_FOUND && batch[1].empty() && batch[2].fell_back());
+    assert(ids_of(batch[0]) == best);
+    assert(statuses[1] == TMLP_NOT_FOUND);
+    assert(batch[1].empty());
+    assert(batch[2].fell_back());
 }
 
 void test_new_items(const tmlp::Model &model) {
     const tmlp::Features features = features_of({503});
     const tmlp::Vectors embedded = model.embed_items({features}).value();
     const tmlp::Model grown = model.add_items({features}).value();
-    assert(grown.item_vectors(tmlp::Ids{503})->values == embedded.values && all_in_group(top(grown, Query().like(503)), 3));
+    assert(grown.item_vectors(tmlp::Ids{503})->values == embedded.values);
+    assert(all_in_group(top(grown, Query().like(503)), 3));
     const tmlp::Model imported = tmlp::Model::from_vectors(features_of({1, 2, 6})).value();
     assert(top(imported, Query().like(1), 1) == Numbers{6});
 }
@@ -140,12 +164,17 @@ void test_swapping_under_load(const tmlp::Model &model) {
     std::vector<std::thread> threads;
     for (int at = 0; at < 8; ++at) {
         threads.emplace_back([&] {
-            do assert(top(*holder.get(), Query().user(7).exclude({502})) == expected);
-            while (!done);
+            do {
+                assert(top(*holder.get(), Query().user(7).exclude({502})) == expected);
+            } while (!done);
         });
     }
     const tmlp::Features features = features_of({502});
-    for (int round = 0; round < 12; ++round) holder.swap((round % 3 ? holder.get()->add_items({features}) : tmlp::Model::load("model")).value());
+    for (int round = 0; round < 12; ++round) {
+        const bool reloads = round % 3 == 0;
+        auto next = reloads ? tmlp::Model::load("model") : holder.get()->add_items({features});
+        holder.swap(std::move(next).value());
+    }
     done = true;
     for (std::thread &thread : threads) thread.join();
 }

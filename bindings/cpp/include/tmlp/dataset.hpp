@@ -43,8 +43,11 @@ public:
 
     // users[i] chose items[i]. `times` is empty, or has one for each.
     Status add_interactions(Ids users, Ids items, Span<const std::int64_t> times = {}, Part part = Part::train) {
-        if (times.size() != 0 && times.size() != users.size()) return Error(TMLP_INVALID_ARGUMENT, "there must be one time for each interaction, or none");
-        return detail::call(tmlp_dataset_add_interactions, get(), static_cast<int32_t>(part), users.raw(), items.raw(), times.size() ? times.data() : nullptr);
+        const bool has_times = times.size() != 0;
+        if (has_times && times.size() != users.size()) {
+            return Error(TMLP_INVALID_ARGUMENT, "there must be one time for each interaction, or none");
+        }
+        return detail::call(tmlp_dataset_add_interactions, get(), static_cast<int32_t>(part), users.raw(), items.raw(), has_times ? times.data() : nullptr);
     }
 
     Status read_interactions(const std::string &path, Part part = Part::train, const Options &options = {}) {

@@ -96,6 +96,7 @@ public:
 
 private:
     const char *text_ = nullptr;
+    // An integer id and a spare zero, or the two offsets of a text id.
     std::uint64_t numbers_[2];
     bool is_text_ = false;
 };

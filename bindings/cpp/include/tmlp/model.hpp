@@ -30,7 +30,9 @@ public:
     }
     // Serves vectors that were trained elsewhere. `seen` gives the users' histories.
     static Result<Model> from_vectors(const Features &items, const Features *users = nullptr, const Dataset *seen = nullptr, const Options &options = {}) {
-        return detail::create_with<Model>(options, tmlp_model_from_vectors, items.get(), users ? users->get() : nullptr, seen ? seen->get() : nullptr);
+        const tmlp_features *raw_users = users ? users->get() : nullptr;
+        const tmlp_dataset *raw_seen = seen ? seen->get() : nullptr;
+        return detail::create_with<Model>(options, tmlp_model_from_vectors, items.get(), raw_users, raw_seen);
     }
     Status save(const std::string &path, const Options &options = {}) const {
         return detail::call_with(options, tmlp_model_save, get(), path.c_str());
@@ -103,12 +105,13 @@ public:
         return vectors(users ? users->size() : user_count(), width(), tmlp_model_user_vectors, detail::or_null(users));
     }
 
-    // Marks the model on the dataset's test part.
+    // Evaluates the model on the dataset's test part.
     Result<Evaluation> evaluate(const Dataset &dataset, const Options &options = {}) const {
         return options.with_raw([&](const tmlp_options *raw) -> Result<Evaluation> {
             Evaluation figures{};
             figures.struct_size = sizeof figures;
-            if (Status status = detail::call(tmlp_evaluate, get(), dataset.get(), raw, &figures); !status) return status.error();
+            const Status status = detail::call(tmlp_evaluate, get(), dataset.get(), raw, &figures);
+            if (!status) return status.error();
             return figures;
         });
     }
@@ -139,7 +142,8 @@ private:
     template <class Function, class... Arguments>
     Result<Vectors> vectors(std::size_t rows, std::size_t columns, Function function, Arguments... arguments) const {
         Vectors found{std::vector<float>(rows * columns), rows, columns};
-        if (Status status = detail::call(function, get(), arguments..., found.values.data(), found.values.size()); !status) return status.error();
+        const Status status = detail::call(function, get(), arguments..., found.values.data(), found.values.size());
+        if (!status) return status.error();
         return found;
     }
 };

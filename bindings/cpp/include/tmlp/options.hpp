@@ -50,10 +50,11 @@ public:
     auto with_raw(Work work) const -> decltype(work(nullptr)) {
         const detail::Handle<tmlp_options, tmlp_options_free> raw(detail::fresh(tmlp_options_new));
         for (const auto &[key, value] : values_) {
-            if (Status status = detail::call(tmlp_options_set, raw.get(), key.c_str(), value.c_str()); !status) return status.error();
+            const Status status = detail::call(tmlp_options_set, raw.get(), key.c_str(), value.c_str());
+            if (!status) return status.error();
         }
         Listener listener{callback_, nullptr};
-        if (callback_) tmlp_options_set_progress(raw.get(), Listener::hear, &listener, nullptr);
+        if (callback_) tmlp_options_set_progress(raw.get(), Listener::report, &listener, nullptr);
         if (cancel_) tmlp_options_set_cancel(raw.get(), cancel_, nullptr);
         auto result = work(raw.get());
 #ifdef __cpp_exceptions
@@ -67,7 +68,7 @@ private:
         const std::function<void(const Progress &)> &callback;
         std::exception_ptr thrown;
 
-        static int32_t hear(const Progress *progress, void *context) noexcept {
+        static int32_t report(const Progress *progress, void *context) noexcept {
             Listener &self = *static_cast<Listener *>(context);
 #ifdef __cpp_exceptions
             try {

@@ -16,18 +16,47 @@ public:
 // Set a user, a history, both, an item to be like, or a vector; the rest is optional. It only views its arguments.
 class Query {
 public:
-    Query &user(Id id) noexcept { return user_ = id, *this; }
-    Query &history(Ids items) noexcept { return history_ = items, *this; }
-    Query &like(Id item) noexcept { return like_ = item, *this; }
-    Query &vector(Span<const float> values) noexcept { return vector_ = values, *this; }
-    Query &exclude(Ids items) noexcept { return exclude_ = items, *this; }
-    Query &candidates(Ids items) noexcept { return candidates_ = items, *this; }
-    Query &offset(std::size_t skipped) noexcept { return offset_ = skipped, *this; }
-    Query &include_seen() noexcept { return flags_ |= TMLP_INCLUDE_SEEN, *this; }
-    Query &fall_back_on_popular() noexcept { return flags_ |= TMLP_FALLBACK, *this; }
+    Query &user(Id id) noexcept {
+        user_ = id;
+        return *this;
+    }
+    Query &history(Ids items) noexcept {
+        history_ = items;
+        return *this;
+    }
+    Query &like(Id item) noexcept {
+        like_ = item;
+        return *this;
+    }
+    Query &vector(Span<const float> values) noexcept {
+        vector_ = values;
+        return *this;
+    }
+    Query &exclude(Ids items) noexcept {
+        exclude_ = items;
+        return *this;
+    }
+    Query &candidates(Ids items) noexcept {
+        candidates_ = items;
+        return *this;
+    }
+    Query &offset(std::size_t skipped) noexcept {
+        offset_ = skipped;
+        return *this;
+    }
+    Query &include_seen() noexcept {
+        flags_ |= TMLP_INCLUDE_SEEN;
+        return *this;
+    }
+    Query &fall_back_on_popular() noexcept {
+        flags_ |= TMLP_FALLBACK;
+        return *this;
+    }
     // An item must pass every filter added.
     Query &filter(const Filter &set) {
-        if (filter_count_ == std::size(few_filters_)) many_filters_.assign(std::begin(few_filters_), std::end(few_filters_));
+        if (filter_count_ == std::size(few_filters_)) {
+            many_filters_.assign(std::begin(few_filters_), std::end(few_filters_));
+        }
         if (filter_count_ < std::size(few_filters_)) {
             few_filters_[filter_count_] = set.get();
         } else {
@@ -47,8 +76,14 @@ public:
         const auto list = [](const std::optional<Ids> &ids) { return ids ? ids->raw() : nullptr; };
         raw.query = {};
         raw.query.struct_size = sizeof raw.query;
-        if (user_) raw.query.user = &(raw.user = user_->raw());
-        if (like_) raw.query.like = &(raw.like = like_->raw());
+        if (user_) {
+            raw.user = user_->raw();
+            raw.query.user = &raw.user;
+        }
+        if (like_) {
+            raw.like = like_->raw();
+            raw.query.like = &raw.like;
+        }
         raw.query.history = list(history_);
         raw.query.exclude = list(exclude_);
         raw.query.candidates = list(candidates_);
@@ -68,7 +103,8 @@ private:
     // The usual few filters need no allocation.
     const tmlp_filter *few_filters_[4] = {};
     std::vector<const tmlp_filter *> many_filters_;
-    std::size_t filter_count_ = 0, offset_ = 0;
+    std::size_t filter_count_ = 0;
+    std::size_t offset_ = 0;
     std::uint64_t flags_ = 0;
 };
 
@@ -92,13 +128,21 @@ struct Hit {
 // A query's hits, best first. Reuse one, and queries allocate nothing.
 class Hits {
 public:
-    Hits &with_integer_ids() noexcept { return wants_integers_ = true, *this; }
-    Hits &with_reasons() noexcept { return wants_reasons_ = true, *this; }
+    Hits &with_integer_ids() noexcept {
+        wants_integers_ = true;
+        return *this;
+    }
+    Hits &with_reasons() noexcept {
+        wants_reasons_ = true;
+        return *this;
+    }
 
     std::size_t size() const noexcept { return raw_.count; }
     bool empty() const noexcept { return size() == 0; }
     Hit operator[](std::size_t at) const noexcept {
-        return {detail::view(names_[at]), scores_[at], rows_[at], at < integers_.size() ? integers_[at] : 0, at < reasons_.size() ? reasons_[at] : std::uint32_t{TMLP_NO_ROW}};
+        const std::uint64_t integer_id = at < integers_.size() ? integers_[at] : 0;
+        const std::uint32_t reason = at < reasons_.size() ? reasons_[at] : std::uint32_t{TMLP_NO_ROW};
+        return {detail::view(names_[at]), scores_[at], rows_[at], integer_id, reason};
     }
 
     // Whether these are the most popular items, because nothing in the query was known.
@@ -119,7 +163,10 @@ public:
         std::size_t at;
 
         Hit operator*() const noexcept { return (*hits)[at]; }
-        iterator &operator++() noexcept { return ++at, *this; }
+        iterator &operator++() noexcept {
+            ++at;
+            return *this;
+        }
         iterator operator++(int) noexcept { return {hits, at++}; }
         bool operator==(const iterator &other) const noexcept { return at == other.at; }
         bool operator!=(const iterator &other) const noexcept { return at != other.at; }
@@ -134,7 +181,10 @@ private:
         raw_ = {};
         raw_.struct_size = sizeof raw_;
         raw_.capacity = n;
-        const auto column = [n](auto &values) { return values.resize(n), values.data(); };
+        const auto column = [n](auto &values) {
+            values.resize(n);
+            return values.data();
+        };
         raw_.rows = column(rows_);
         raw_.scores = column(scores_);
         raw_.names = column(names_);
