@@ -1,8 +1,17 @@
 //! Choosing an instruction set at run time.
+//!
+//! pulp, which faer brings in, has the same job. Like this module, it never blocks while detecting, and lets a caller
+//! choose a level. It isn't used here for these reasons, which hold for pulp 0.22:
+//!
+//! - Its AVX-512 level, `V4`, lacks VNNI, which the 8-bit kernels need.
+//! - A level with VNNI can be declared, but any AVX-512 needs pulp's cargo feature `x86-v4`. Cargo would turn that on
+//!   for faer too, whose sums would move to wider registers and so round differently.
+//! - Its `vectorize` passes a closure's captures as plain integers. The compiler then no longer knows that a `&mut`
+//!   slice overlaps no other, and tests for overlap before a vector loop on every call. `vectorized!` avoids that.
 
-use once_cell::race::OnceNonZeroUsize;
-use std::num::NonZeroUsize;
+use once_cell::race::OnceRef;
 
+/// The instruction sets that kernels are written for, the slowest first.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 #[cfg_attr(not(target_arch = "x86_64"), allow(dead_code))]
 pub(crate) enum Level {
@@ -11,25 +20,25 @@ pub(crate) enum Level {
     Avx512,
 }
 
-/// An instruction set that this processor has; holding one is the proof that kernels rely on.
+/// An instruction set that this processor has.
+///
+/// Only detection makes one, so a kernel that is given an `Isa` may use its instructions without checking again.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Isa(Level);
 
 impl Isa {
+    /// The fastest instruction set that this processor has.
     #[inline]
     pub fn best() -> Self {
-        // A racing cell never blocks, which keeps queries safe in a forked child.
-        static FOUND: OnceNonZeroUsize = OnceNonZeroUsize::new();
-        Self(match FOUND.get_or_init(|| NonZeroUsize::MIN.saturating_add(detect() as usize)).get() - 1 {
-            level if level == Level::Avx512 as usize => Level::Avx512,
-            level if level == Level::Avx2 as usize => Level::Avx2,
-            _ => Level::Portable,
-        })
+        // Threads race to fill this cell instead of waiting for each other, so a query in a forked child can't block.
+        static BEST: OnceRef<Level> = OnceRef::new();
+        Self(*BEST.get_or_init(detect))
     }
 
     /// Every instruction set that this processor has, the slowest first.
     pub fn available() -> impl Iterator<Item = Self> {
-        [Level::Portable, Level::Avx2, Level::Avx512].into_iter().filter(|&level| level <= Self::best().0).map(Self)
+        let best = Self::best().level();
+        [Level::Portable, Level::Avx2, Level::Avx512].into_iter().filter(move |&level| level <= best).map(Self)
     }
 
     /// As the option `simd` spells it.
@@ -47,24 +56,37 @@ impl Isa {
     }
 }
 
-fn detect() -> Level {
+/// The best level of this processor. It is a reference because that is what a racing cell can hold.
+fn detect() -> &'static Level {
     #[cfg(target_arch = "x86_64")]
-    if is_x86_feature_detected!("avx2") && is_x86_feature_detected!("popcnt") {
-        let wide = is_x86_feature_detected!("avx512f")
+    {
+        let has_avx2 = is_x86_feature_detected!("avx2") && is_x86_feature_detected!("popcnt");
+        let has_avx512 = is_x86_feature_detected!("avx512f")
             && is_x86_feature_detected!("avx512bw")
             && is_x86_feature_detected!("avx512dq")
             && is_x86_feature_detected!("avx512vl")
             && is_x86_feature_detected!("avx512vnni");
-        return if wide { Level::Avx512 } else { Level::Avx2 };
+        // Each level includes those below it, because `Isa::available` offers them all.
+        if has_avx2 && has_avx512 {
+            return &Level::Avx512;
+        }
+        if has_avx2 {
+            return &Level::Avx2;
+        }
     }
-    Level::Portable
+    &Level::Portable
 }
 
 /// Compiles safe functions once for each instruction set, and calls the best version.
 ///
-/// The versions do the same operations in the same order, so their results are identical.
+/// The versions do the same operations in the same order, so their results are identical. Only code that is inlined
+/// into the body gets the wider instructions, so mark what it calls `#[inline(always)]`.
 macro_rules! vectorized {
-    ($($(#[$meta:meta])* $visibility:vis fn $name:ident($($argument:ident: $type:ty),* $(,)?) $(-> $output:ty)? $body:block)+) => {$(
+    ($(
+        $(#[$meta:meta])*
+        $visibility:vis fn $name:ident($($argument:ident: $type:ty),* $(,)?) $(-> $output:ty)?
+        $body:block
+    )+) => {$(
         $(#[$meta])*
         #[inline]
         #[allow(unsafe_code)]
@@ -78,14 +100,16 @@ macro_rules! vectorized {
                 fn avx512($($argument: $type),*) $(-> $output)? {
                     portable($($argument),*)
                 }
+
                 #[target_feature(enable = "avx2,popcnt")]
                 fn avx2($($argument: $type),*) $(-> $output)? {
                     portable($($argument),*)
                 }
+
                 match $crate::kernels::Isa::best().level() {
-                    // SAFETY: the processor was found to have these features.
+                    // SAFETY: `detect` gives this level only if the processor has the features of `avx512`.
                     $crate::kernels::Level::Avx512 => return unsafe { avx512($($argument),*) },
-                    // SAFETY: as above.
+                    // SAFETY: `detect` gives this level only if the processor has the features of `avx2`.
                     $crate::kernels::Level::Avx2 => return unsafe { avx2($($argument),*) },
                     $crate::kernels::Level::Portable => {}
                 }

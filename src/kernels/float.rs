@@ -2,22 +2,31 @@
 
 use super::vectorized;
 
+/// The f32s in an AVX-512 register. Every instruction set keeps this many running totals, so all add in the same order.
 const LANES: usize = 16;
 
-/// Folds pairs of numbers in 16 independent lanes, then joins the lanes in a fixed order.
+/// Reduces `term(a[i], b[i])` with `join`: first in [`LANES`] independent lanes, then across them in a fixed order.
 #[inline(always)]
 fn fold<T: Copy>(a: &[f32], b: &[f32], start: T, term: impl Fn(f32, f32) -> T, join: impl Fn(T, T) -> T) -> T {
-    let ((whole_a, rest_a), (whole_b, rest_b)) = (a.as_chunks::<LANES>(), b[..a.len()].as_chunks::<LANES>());
+    let (chunks_a, rest_a) = a.as_chunks::<LANES>();
+    let (chunks_b, rest_b) = b[..a.len()].as_chunks::<LANES>();
+
     let mut lanes = [start; LANES];
-    for (a, b) in whole_a.iter().zip(whole_b) {
+    for (a, b) in chunks_a.iter().zip(chunks_b) {
         for lane in 0..LANES {
             lanes[lane] = join(lanes[lane], term(a[lane], b[lane]));
         }
     }
     // Without this barrier the compiler vectorises the loop above only as wide as the last steps below.
     let lanes = std::hint::black_box(lanes);
-    let quarter = |at: usize| join(join(lanes[at], lanes[at + 8]), join(lanes[at + 4], lanes[at + 12]));
-    let total = join(join(quarter(0), quarter(2)), join(quarter(1), quarter(3)));
+
+    // Lanes that are 8 apart are joined first, then 4, 2 and 1 apart, as when a register is halved again and again.
+    let eight_apart = |lane: usize| join(lanes[lane], lanes[lane + 8]);
+    let four_apart = |lane: usize| join(eight_apart(lane), eight_apart(lane + 4));
+    let even_lanes = join(four_apart(0), four_apart(2));
+    let odd_lanes = join(four_apart(1), four_apart(3));
+    let total = join(even_lanes, odd_lanes);
+
     rest_a.iter().zip(rest_b).fold(total, |total, (&a, &b)| join(total, term(a, b)))
 }
 
@@ -41,68 +50,108 @@ pub fn sum(values: &[f32]) -> f32 {
 /// The largest `term` of the values.
 #[inline(always)]
 pub fn max_by(values: &[f32], term: impl Fn(f32) -> f32) -> f32 {
-    fold(values, values, f32::NEG_INFINITY, |x, _| term(x), |x, y| if x > y { x } else { y })
+    // This is one instruction, where `f32::max` needs more to handle NaNs.
+    let larger = |x: f32, y: f32| if x > y { x } else { y };
+    fold(values, values, f32::NEG_INFINITY, |x, _| term(x), larger)
 }
 
+/// How many of the values are `least` or more.
 #[inline(always)]
 pub fn count_reaching(values: &[f32], least: f32) -> usize {
-    let (whole, rest) = values.as_chunks::<LANES>();
+    let (chunks, rest) = values.as_chunks::<LANES>();
     let mut lanes = [0u32; LANES];
-    for values in whole {
+    for chunk in chunks {
         for lane in 0..LANES {
-            lanes[lane] += u32::from(values[lane] >= least);
+            lanes[lane] += u32::from(chunk[lane] >= least);
         }
     }
-    lanes.iter().sum::<u32>() as usize + rest.iter().filter(|&&value| value >= least).count()
+    let in_chunks = lanes.iter().sum::<u32>() as usize;
+    let in_rest = rest.iter().filter(|&&value| value >= least).count();
+    in_chunks + in_rest
 }
 
 #[inline(always)]
 pub fn scale(values: &mut [f32], factor: f32) {
-    values.iter_mut().for_each(|value| *value *= factor);
+    for value in values {
+        *value *= factor;
+    }
 }
 
 #[inline(always)]
 pub fn add_scaled(target: &mut [f32], factor: f32, source: &[f32]) {
-    target.iter_mut().zip(source).for_each(|(target, source)| *target += factor * source);
+    for (target, source) in target.iter_mut().zip(source) {
+        *target += factor * source;
+    }
 }
 
-/// Adds the weighted rows of `source`, whose rows are as wide as `target`.
+/// Adds rows of the row-major `source` to `target`, which is as wide as they are. `rows` gives each row and its weight.
 #[inline(always)]
 pub fn add_rows(target: &mut [f32], source: &[f32], rows: impl Iterator<Item = (u32, f32)> + Clone) {
-    let (width, mut done) = (target.len(), 0);
-    // Fixed widths keep the running sums in registers.
-    macro_rules! columns {
-        ($($count:literal),+) => {$(
-            while let Some(part) = target[done..].first_chunk_mut::<$count>() {
-                let mut sums = *part;
-                for (row, weight) in rows.clone() {
-                    let values = &source[row as usize * width + done..][..$count];
-                    for column in 0..$count {
-                        sums[column] += weight * values[column];
-                    }
-                }
-                *part = sums;
-                done += $count;
-            }
-        )+};
-    }
-    columns!(192, 64, 16, 1);
+    // A strip of fixed width keeps its running sums in registers. The widest, 12 AVX-512 registers, is a whole vector
+    // at the default settings: 64 numbers for each of two modalities and 64 for the embedding.
+    let mut done = 0;
+    done = add_strips::<192>(target, source, &rows, done);
+    done = add_strips::<64>(target, source, &rows, done);
+    done = add_strips::<LANES>(target, source, &rows, done);
+    add_strips::<1>(target, source, &rows, done);
 }
 
-/// Adding this leaves a small number's nearest integer in the low bits of the sum.
+/// [`add_rows`] for as many strips of `COLUMNS` as fit from column `start` on. Returns the first column that is left.
+#[inline(always)]
+fn add_strips<const COLUMNS: usize>(
+    target: &mut [f32],
+    source: &[f32],
+    rows: &(impl Iterator<Item = (u32, f32)> + Clone),
+    mut start: usize,
+) -> usize {
+    let width = target.len();
+    while let Some(strip) = target[start..].first_chunk_mut::<COLUMNS>() {
+        let mut sums = *strip;
+        for (row, weight) in rows.clone() {
+            let values = &source[row as usize * width + start..][..COLUMNS];
+            for column in 0..COLUMNS {
+                sums[column] += weight * values[column];
+            }
+        }
+        *strip = sums;
+        start += COLUMNS;
+    }
+    start
+}
+
+/// 1.5 × 2²³, where neighbouring f32s are one apart. Adding it to a number under 2²² in magnitude rounds that number to
+/// the nearest integer, and leaves the integer in the low bits of the sum.
 pub const ROUNDER: f32 = 12_582_912.0;
 
 /// eˣ to about two parts in ten million, without branches or calls, so that loops over it vectorise.
+///
+/// It writes x as n·ln 2 + r, with n whole and r small, so that eˣ = 2ⁿ·eʳ.
 #[inline(always)]
 pub fn exp(x: f32) -> f32 {
-    // The floor keeps later products clear of subnormal numbers, which are slow.
-    let x = x.clamp(-60.0, 88.0);
-    let shifted = x * std::f32::consts::LOG2_E + ROUNDER;
-    let twos = shifted - ROUNDER;
-    let r = x - twos * (355.0 / 512.0) + twos * 2.121_944_4e-4;
-    let series =
-        [1.0 / 120.0, 1.0 / 24.0, 1.0 / 6.0, 0.5, 1.0, 1.0].into_iter().fold(1.0 / 720.0, |sum, term| sum * r + term);
-    series * f32::from_bits(shifted.to_bits().wrapping_add(127) << 23)
+    // Keeps later products clear of subnormal numbers, which are slow.
+    const LOWEST: f32 = -60.0;
+    // The last whole number whose exponential is a finite f32.
+    const HIGHEST: f32 = 88.0;
+    // ln 2 is the first less the second. The first has so few bits that its product with n is exact.
+    const LN_2_COARSE: f32 = 355.0 / 512.0;
+    const LN_2_EXCESS: f32 = 2.121_944_4e-4;
+    // The layout of an f32.
+    const EXPONENT_BIAS: u32 = 127;
+    const FRACTION_BITS: u32 = 23;
+
+    let x = x.clamp(LOWEST, HIGHEST);
+    let n_in_low_bits = x * std::f32::consts::LOG2_E + ROUNDER;
+    let n = n_in_low_bits - ROUNDER;
+    let r = x - n * LN_2_COARSE + n * LN_2_EXCESS;
+
+    // The Taylor series of eʳ up to r⁶, by Horner's rule.
+    let mut exp_r = 1.0 / 720.0;
+    for coefficient in [1.0 / 120.0, 1.0 / 24.0, 1.0 / 6.0, 0.5, 1.0, 1.0] {
+        exp_r = exp_r * r + coefficient;
+    }
+
+    let two_to_n = f32::from_bits(n_in_low_bits.to_bits().wrapping_add(EXPONENT_BIAS) << FRACTION_BITS);
+    exp_r * two_to_n
 }
 
 #[inline(always)]
@@ -110,16 +159,20 @@ pub fn sigmoid(x: f32) -> f32 {
     1.0 / (1.0 + exp(-x))
 }
 
-/// Asks for `values` to be brought into the cache.
+/// Asks for `values` to be brought into the cache. It does nothing on processors other than x86-64.
 #[inline(always)]
+#[cfg_attr(not(target_arch = "x86_64"), allow(unused_variables))]
 pub fn prefetch<T>(values: &[T]) {
     #[cfg(target_arch = "x86_64")]
-    for line in values.chunks((64 / size_of::<T>()).max(1)) {
+    {
         use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
-        // SAFETY: every x86-64 processor has SSE, and a prefetch changes no memory.
-        unsafe { _mm_prefetch::<_MM_HINT_T0>(line.as_ptr().cast()) };
+
+        let per_line = (super::pages::CACHE_LINE / size_of::<T>()).max(1);
+        for line in values.chunks(per_line) {
+            // SAFETY: every x86-64 processor has SSE, and a prefetch changes no memory.
+            unsafe { _mm_prefetch::<_MM_HINT_T0>(line.as_ptr().cast()) };
+        }
     }
-    let _ = values;
 }
 
 vectorized! {
@@ -130,31 +183,39 @@ vectorized! {
 
     /// The Euclidean length, in f64 so that no f32 overflows or underflows.
     pub fn length(values: &[f32]) -> f64 {
-        fold(values, values, 0.0, |x, _| f64::from(x) * f64::from(x), |x, y| x + y).sqrt()
+        let square = |x: f32, _| f64::from(x) * f64::from(x);
+        let sum_of_squares = fold(values, values, 0.0, square, |x, y| x + y);
+        sum_of_squares.sqrt()
     }
 
-    /// Scales to length one, leaving zeros as they are, and returns the length before.
+    /// Scales to length one, unless all values are zero, and returns the original length.
     pub fn normalize(values: &mut [f32]) -> f64 {
         let length = length(values);
         if length > 0.0 {
             let factor = length.recip();
-            values.iter_mut().for_each(|value| *value = (f64::from(*value) * factor) as f32);
+            for value in values {
+                *value = (f64::from(*value) * factor) as f32;
+            }
         }
         length
     }
 
-    /// Adds `source` scaled to the given length.
+    /// Adds `source` scaled to the given length, or nothing if `source` is all zeros.
     pub fn add_direction(target: &mut [f32], new_length: f64, source: &[f32]) {
         let length = length(source);
         if length > 0.0 {
             let factor = new_length / length;
-            target.iter_mut().zip(source).for_each(|(target, &source)| *target += (f64::from(source) * factor) as f32);
+            for (target, &source) in target.iter_mut().zip(source) {
+                *target += (f64::from(source) * factor) as f32;
+            }
         }
     }
 
-    /// Zero if either is.
+    /// The cosine of the angle between two vectors, or zero if either is all zeros.
     pub fn cosine(a: &[f32], b: &[f32]) -> f64 {
-        f64::from(dot(a, b)) / (length(a) * length(b)).max(f64::MIN_POSITIVE)
+        let product = f64::from(dot(a, b));
+        let lengths = length(a) * length(b);
+        product / lengths.max(f64::MIN_POSITIVE)
     }
 
     /// The largest magnitude.
@@ -165,7 +226,8 @@ vectorized! {
     /// `product` = `vector` × `matrix`, for a row-major matrix as wide as `product`.
     pub fn vector_times_matrix(product: &mut [f32], vector: &[f32], matrix: &[f32]) {
         product.fill(0.0);
-        add_rows(product, matrix, vector.iter().enumerate().map(|(row, &weight)| (row as u32, weight)));
+        let weighted_rows = vector.iter().enumerate().map(|(row, &weight)| (row as u32, weight));
+        add_rows(product, matrix, weighted_rows);
     }
 }
 
@@ -177,7 +239,8 @@ mod tests {
     fn exp_is_accurate() {
         for step in -6000..8000 {
             let x = step as f32 / 100.0;
-            assert!((f64::from(exp(x)) / f64::from(x).exp() - 1.0).abs() < 5e-7, "{x}");
+            let ratio = f64::from(exp(x)) / f64::from(x).exp();
+            assert!((ratio - 1.0).abs() < 5e-7, "{x}");
         }
     }
 
@@ -185,7 +248,9 @@ mod tests {
     fn the_dot_product_is_the_same_with_any_instruction_set() {
         let values: Vec<f32> = (0..400).map(|at| (at as f32).sin()).collect();
         for width in [1, 15, 16, 17, 192, 200] {
-            let (a, b) = (&values[..width], &values[200..200 + width]);
+            let a = &values[..width];
+            let b = &values[200..200 + width];
+            // `score` runs with the best instruction set, and `dot` here with the portable one.
             assert_eq!(score(a, b), dot(b, a));
             let exact: f64 = a.iter().zip(b).map(|(&a, &b)| f64::from(a) * f64::from(b)).sum();
             assert!((f64::from(score(a, b)) - exact).abs() < 1e-4);
