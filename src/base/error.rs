@@ -14,6 +14,7 @@ pub enum ErrorKind {
     NotFound,
     /// A file could not be read or written.
     Io,
+    /// The file is something other than a tmlp model.
     NotAModel,
     /// The model file ends early.
     Truncated,
@@ -21,11 +22,13 @@ pub enum ErrorKind {
     Corrupt,
     /// The model file is from a later release.
     NewerVersion,
-    /// Two things that must belong together don't, such as a set and a model.
+    /// Two things that must belong together don't, such as a filter and a model.
     Mismatch,
     /// This build or this model can't do it.
     Unsupported,
+    /// Memory or threads ran out, or would have.
     NoMemory,
+    /// The cancel token or the progress callback stopped the call.
     Cancelled,
     /// Training produced numbers that aren't finite.
     Diverged,
@@ -56,11 +59,12 @@ impl Error {
         &self.message
     }
 
-    /// Puts where it happened before the message.
+    /// Prefixes the message with the place where the error happened, as in `place: message`.
     pub fn at(self, place: impl fmt::Display) -> Self {
         Self::new(self.kind, format!("{place}: {}", self.message))
     }
 
+    /// Prefixes the message with a file's path.
     pub fn in_file(self, path: &Path) -> Self {
         self.at(path.display())
     }
@@ -89,7 +93,9 @@ impl From<TryReserveError> for Error {
 /// Builds an [`Error`] from a kind and a format string.
 #[macro_export]
 macro_rules! error {
-    ($kind:ident, $($message:tt)+) => { $crate::Error::new($crate::ErrorKind::$kind, format!($($message)+)) };
+    ($kind:ident, $($message:tt)+) => {
+        $crate::Error::new($crate::ErrorKind::$kind, format!($($message)+))
+    };
 }
 
 /// Returns an [`Error`] unless the condition holds.

@@ -1,18 +1,31 @@
 //! One long call: its settings, its threads, its progress reports and its cancelling.
 
 use super::{
-    options::Options,
+    options::{Options, ProgressCallback},
     progress::{Cancel, Progress},
     settings::Settings,
 };
 use crate::{Result, ensure, error};
-use std::{sync::mpsc, thread};
+use rayon::{ThreadPool, ThreadPoolBuilder};
+use std::{
+    sync::mpsc::{self, Receiver, SyncSender},
+    thread,
+};
+
+/// What a job sends to the calling thread. The channel has no buffer, so a send waits until the message is received.
+enum JobMessage {
+    Report(Progress),
+    /// Follows each report. It is received only after the callback has returned, so the job waits for the callback, and
+    /// sees at once if the callback cancelled it.
+    AwaitCallback,
+}
 
 /// What the code of a long call sees. It runs on the call's own thread pool, so rayon's iterators use that pool.
 pub struct Job {
     pub settings: Settings,
     cancel: Cancel,
-    reports: Option<mpsc::SyncSender<Option<Progress>>>,
+    /// `None` if there is no callback to report to.
+    reports: Option<SyncSender<JobMessage>>,
 }
 
 impl Job {
@@ -21,40 +34,27 @@ impl Job {
     /// No thread outlives the call, so a host may fork or unload the library afterwards.
     pub fn run<T: Send>(options: &Options, work: impl FnOnce(&Job) -> Result<T> + Send) -> Result<T> {
         let settings = options.settings()?;
-        let threads = match settings.threads {
-            // The standard library caps this by the affinity mask and the cgroup's quota.
-            0 => thread::available_parallelism().map_or(1, usize::from),
-            chosen => chosen,
-        };
+        let threads = thread_count(&settings);
+        let callback = options.progress.as_ref();
         let (sender, receiver) = mpsc::sync_channel(0);
-        let job = Job {
-            settings,
-            cancel: options.cancel.clone(),
-            reports: options.progress.is_some().then(|| sender.clone()),
-        };
+        let reports = callback.map(|_| sender.clone());
+        let job = Job { settings, cancel: options.cancel.clone(), reports };
         job.check()?;
-        let with_pool = move |pool: &rayon::ThreadPool| {
-            let mut outcome = None;
-            pool.in_place_scope(|scope| {
-                let outcome = &mut outcome;
-                scope.spawn(move |_| {
-                    // The senders drop when this ends or unwinds, which ends the loop below.
-                    let (job, _sender) = (job, sender);
-                    *outcome = Some(work(&job));
-                });
-                for progress in receiver.into_iter().flatten() {
-                    if options.progress.as_ref().is_some_and(|callback| callback(&progress).is_break()) {
-                        break;
-                    }
-                }
-            });
-            outcome.unwrap_or_else(|| Err(error!(Internal, "a job ended without a result")))
+
+        let mut outcome = None;
+        let outcome_slot = &mut outcome;
+        let run_work = move || {
+            // Dropping the senders, when the work returns or unwinds, is what ends `deliver_progress`.
+            let _sender = sender;
+            *outcome_slot = Some(work(&job));
         };
-        rayon::ThreadPoolBuilder::new()
-            .num_threads(threads)
-            .thread_name(|index| format!("tmlp-{index}"))
-            .build_scoped(|thread| thread.run(), with_pool)
-            .map_err(|cause| error!(NoMemory, "could not start {threads} threads: {cause}"))?
+        with_pool(threads, |pool| {
+            pool.in_place_scope(|scope| {
+                scope.spawn(|_| run_work());
+                deliver_progress(receiver, callback);
+            });
+        })?;
+        outcome.unwrap_or_else(|| Err(error!(Internal, "a job ended without a result")))
     }
 
     /// The same job with other settings and no reports, for a trial inside it.
@@ -68,11 +68,13 @@ impl Job {
         Ok(())
     }
 
+    /// Hands `progress` to the callback and waits for it to return. Fails if the call is cancelled.
     pub fn report(&self, progress: Progress) -> Result<()> {
         if let Some(reports) = &self.reports {
-            // The second message is taken only after the callback returns, so a cancel from inside it is seen at once.
-            let delivered = reports.send(Some(progress)).and_then(|()| reports.send(None));
-            ensure!(delivered.is_ok(), Cancelled, "cancelled by the progress callback");
+            for message in [JobMessage::Report(progress), JobMessage::AwaitCallback] {
+                let received = reports.send(message).is_ok();
+                ensure!(received, Cancelled, "cancelled by the progress callback");
+            }
         }
         self.check()
     }
@@ -87,5 +89,36 @@ impl Job {
 
     pub fn warn(&self, text: String) -> Result<()> {
         self.report(Progress::Warning(text))
+    }
+}
+
+fn thread_count(settings: &Settings) -> usize {
+    match settings.threads {
+        // The standard library caps this by the affinity mask and the cgroup's quota.
+        0 => thread::available_parallelism().map_or(1, usize::from),
+        chosen => chosen,
+    }
+}
+
+/// Starts a pool for `work`, and joins its threads afterwards.
+fn with_pool(threads: usize, work: impl FnOnce(&ThreadPool)) -> Result<()> {
+    ThreadPoolBuilder::new()
+        .num_threads(threads)
+        .thread_name(|index| format!("tmlp-{index}"))
+        .build_scoped(|thread| thread.run(), work)
+        .map_err(|cause| error!(NoMemory, "could not start {threads} threads: {cause}"))
+}
+
+/// Passes reports to the callback until the job ends or the callback breaks.
+///
+/// Returning drops the receiver, so after a break the job's pending send fails, which cancels it.
+fn deliver_progress(receiver: Receiver<JobMessage>, callback: Option<&ProgressCallback>) {
+    for message in receiver {
+        if let JobMessage::Report(progress) = message
+            && let Some(callback) = callback
+            && callback(&progress).is_break()
+        {
+            return;
+        }
     }
 }

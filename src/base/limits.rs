@@ -10,10 +10,11 @@ pub const ROWS: usize = 1_000_000_000;
 pub const INTERACTIONS: usize = 2_000_000_000;
 /// Numbers in a feature row or a served vector.
 pub const WIDTH: usize = 32_768;
+/// Modalities in a dataset.
 pub const MODALITIES: usize = 16;
 /// Entries in one item's neighbour list.
 pub const NEIGHBORS: usize = 1000;
 /// A query's N plus its offset.
 pub const HITS: usize = 10_000_000;
-/// The length of a served or query vector, so that no score overflows.
+/// The Euclidean length of a served or query vector. The product of two such lengths, 1e36, still fits in an f32.
 pub const NORM: f64 = 1e18;

@@ -9,11 +9,16 @@ use faer::{Accum, Mat, MatMut, MatRef, Par, Side, linalg::matmul::matmul};
 use rand::RngExt;
 use rayon::prelude::*;
 
-/// Rows that one task multiplies at a time.
-const BLOCK: usize = 256;
-/// Up to this width the whole second-moment matrix is decomposed.
+/// The most rows that one task of [`product`] multiplies. Many small tasks let idle threads take over work.
+const MAX_ROWS_PER_TASK: usize = 256;
+/// Up to this width, principal axes come from a full eigendecomposition, whose cost is cubic in the width.
 const EXACT_WIDTH: usize = 512;
+/// Directions that subspace iteration follows beyond those asked for, so that the weakest of those converge sooner.
+const OVERSAMPLING: usize = 32;
+/// Rounds of subspace iteration. Each costs two passes over the data, and the axes need only be close.
+const SUBSPACE_ROUNDS: usize = 3;
 
+/// Views row-major `values` as a matrix.
 pub fn rows_of(values: &[f32], width: usize) -> MatRef<'_, f32> {
     MatRef::from_row_major_slice(values, values.len() / width, width)
 }
@@ -28,49 +33,75 @@ pub fn multiply(product: &mut [f32], accumulate: Accum, left: MatRef<f32>, right
 pub fn product(left: MatRef<f32>, right: MatRef<f32>) -> Result<Matrix> {
     let width = right.ncols();
     let mut product = Matrix::zeros(left.nrows(), width)?;
-    let size = left.nrows().div_ceil(rayon::current_num_threads()).clamp(1, BLOCK);
-    product.values_mut().par_chunks_mut(size * width.max(1)).enumerate().for_each(|(block, rows)| {
-        multiply(rows, Accum::Replace, left.subrows(block * size, rows.len() / width), right);
+    let rows_per_thread = left.nrows().div_ceil(rayon::current_num_threads());
+    let rows_per_task = rows_per_thread.clamp(1, MAX_ROWS_PER_TASK);
+    let tasks = product.values_mut().par_chunks_mut(rows_per_task * width.max(1));
+    tasks.enumerate().for_each(|(task, output)| {
+        let left_rows = left.subrows(task * rows_per_task, output.len() / width);
+        multiply(output, Accum::Replace, left_rows, right);
     });
     Ok(product)
 }
 
-/// The `count` orthonormal directions, as columns and strongest first, that hold most of the rows' energy.
+/// The `count` orthonormal directions along which the rows have the largest sum of squares.
+///
+/// They are the columns of the result, the strongest first. The rows are not centred.
 pub fn principal_axes(rows: &Matrix, count: usize, job: &Job) -> Result<Matrix> {
-    let (data, width) = (rows.view(), rows.width());
-    let widened =
-        |matrix: &Matrix| Mat::from_fn(matrix.rows(), matrix.width(), |row, column| f64::from(matrix.row(row)[column]));
-    let narrowed =
-        |matrix: MatRef<f64>| Mat::from_fn(matrix.nrows(), matrix.ncols(), |row, column| matrix[(row, column)] as f32);
-    let eigenvectors = |data: MatRef<f32>| {
-        let moments = widened(&product(data.transpose(), data)?);
-        let decomposed = moments.self_adjoint_eigen(Side::Lower);
-        let decomposed = decomposed.map_err(|cause| error!(Internal, "no principal axes were found: {cause:?}"))?;
-        Ok::<_, crate::Error>(decomposed.U().reverse_cols().subcols(0, count).to_owned())
-    };
-    let spare = count + 32;
-    let axes = if width <= EXACT_WIDTH.max(2 * spare) {
-        eigenvectors(data)?
+    let data = rows.view();
+    let width = rows.width();
+    let subspace_size = count + OVERSAMPLING;
+    // A subspace saves little unless it is much narrower than the data.
+    let axes = if width <= EXACT_WIDTH.max(2 * subspace_size) {
+        exact_axes(data, count)?
     } else {
-        // Subspace iteration: the full decomposition would be cubic in the width.
-        let mut random = random::stream(0, "principal axes", 0);
-        let mut span = Mat::from_fn(width, spare, |_, _| random.random_range(-1.0..1.0));
-        for _ in 0..3 {
-            job.check()?;
-            let scores = product(data, narrowed(span.as_ref()).as_ref())?;
-            span = widened(&product(data.transpose(), scores.view())?).qr().compute_thin_Q();
-        }
-        &span * eigenvectors(product(data, narrowed(span.as_ref()).as_ref())?.view())?
+        let basis = leading_subspace(data, subspace_size, job)?;
+        let projected = product(data, to_f32(&basis).as_ref())?;
+        &basis * exact_axes(projected.view(), count)?
     };
+
     let mut columns = Matrix::zeros(width, count)?;
     for (row, values) in columns.iter_mut().enumerate() {
-        values.iter_mut().enumerate().for_each(|(column, value)| *value = axes[(row, column)] as f32);
+        for (column, value) in values.iter_mut().enumerate() {
+            *value = axes[(row, column)] as f32;
+        }
     }
     Ok(columns)
+}
+
+/// The `count` leading eigenvectors of dataᵀ × data, as columns.
+fn exact_axes(data: MatRef<f32>, count: usize) -> Result<Mat<f64>> {
+    let second_moments = to_f64(&product(data.transpose(), data)?);
+    let decomposition = second_moments
+        .self_adjoint_eigen(Side::Lower)
+        .map_err(|cause| error!(Internal, "no principal axes were found: {cause:?}"))?;
+    // faer puts the smallest eigenvalue first.
+    let strongest_first = decomposition.U().reverse_cols();
+    Ok(strongest_first.subcols(0, count).to_owned())
+}
+
+/// `size` orthonormal columns that roughly span the strongest axes of `data`, by randomised subspace iteration.
+fn leading_subspace(data: MatRef<f32>, size: usize, job: &Job) -> Result<Mat<f64>> {
+    let mut random = random::stream(0, "principal axes", 0);
+    let mut basis = Mat::from_fn(data.ncols(), size, |_, _| random.random_range(-1.0..1.0));
+    for _ in 0..SUBSPACE_ROUNDS {
+        job.check()?;
+        let projected = product(data, to_f32(&basis).as_ref())?;
+        let amplified = product(data.transpose(), projected.view())?;
+        basis = to_f64(&amplified).qr().compute_thin_Q();
+    }
+    Ok(basis)
+}
+
+fn to_f64(matrix: &Matrix) -> Mat<f64> {
+    Mat::from_fn(matrix.rows(), matrix.width(), |row, column| f64::from(matrix.row(row)[column]))
+}
+
+fn to_f32(matrix: &Mat<f64>) -> Mat<f32> {
+    Mat::from_fn(matrix.nrows(), matrix.ncols(), |row, column| matrix[(row, column)] as f32)
 }
 
 /// At most `most` evenly spaced numbers below `count`.
 pub fn spread(count: usize, most: usize) -> Vec<u32> {
     let taken = count.min(most);
-    (0..taken).map(|at| (at * count / taken) as u32).collect()
+    (0..taken).map(|index| (index * count / taken) as u32).collect()
 }

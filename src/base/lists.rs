@@ -7,6 +7,7 @@ use std::ops::Range;
 
 #[derive(Debug, Clone, PartialEq)]
 pub struct Lists<T> {
+    /// List `i` is `values[offsets[i]..offsets[i + 1]]`.
     offsets: Vec<u64>,
     values: Vec<T>,
 }
@@ -20,21 +21,32 @@ impl<T> Default for Lists<T> {
 impl<T: Pod> Lists<T> {
     /// `None` unless the offsets rise from zero to the number of values.
     pub fn from_parts(offsets: Vec<u64>, values: Vec<T>) -> Option<Self> {
-        let valid =
-            offsets.first() == Some(&0) && offsets.last() == Some(&(values.len() as u64)) && offsets.is_sorted();
-        valid.then_some(Self { offsets, values })
+        let starts_at_zero = offsets.first() == Some(&0);
+        let ends_with_values = offsets.last() == Some(&(values.len() as u64));
+        if !(starts_at_zero && ends_with_values && offsets.is_sorted()) {
+            return None;
+        }
+        Some(Self { offsets, values })
     }
 
     /// Groups `(list, value)` pairs into `count` lists, keeping their order.
     pub fn group(count: usize, pairs: impl Iterator<Item = (u32, T)> + Clone) -> Result<Self> {
+        // A counting sort. Callers pass flattened iterators, which `for_each` runs as nested loops, unlike `for`.
+        //
+        // Each list's length is counted two places on, so that after summing, `offsets[list + 1]` is the list's start.
         let mut offsets = memory::zeroed::<u64>(count + 2)?;
         pairs.clone().for_each(|(list, _)| offsets[list as usize + 2] += 1);
-        (1..offsets.len()).for_each(|list| offsets[list] += offsets[list - 1]);
-        let mut values = memory::zeroed(offsets[count + 1] as usize)?;
+        for index in 1..offsets.len() {
+            offsets[index] += offsets[index - 1];
+        }
+
+        // Filling a list moves that entry from the list's start to its end, which is the next list's offset.
+        let total = offsets[count + 1] as usize;
+        let mut values = memory::zeroed(total)?;
         pairs.for_each(|(list, value)| {
-            let next = &mut offsets[list as usize + 1];
-            values[*next as usize] = value;
-            *next += 1;
+            let cursor = &mut offsets[list as usize + 1];
+            values[*cursor as usize] = value;
+            *cursor += 1;
         });
         offsets.pop();
         Ok(Self { offsets, values })
@@ -77,9 +89,10 @@ impl<T: Pod> Lists<T> {
         (0..self.len()).map(|list| self.get(list))
     }
 
-    /// Every value with the number of its list.
+    /// Every value as `(list, value)`.
     pub fn pairs(&self) -> impl Iterator<Item = (u32, T)> + Clone {
-        self.iter().enumerate().flat_map(|(list, values)| values.iter().map(move |&value| (list as u32, value)))
+        let numbered = self.iter().enumerate();
+        numbered.flat_map(|(list, values)| values.iter().map(move |&value| (list as u32, value)))
     }
 
     pub fn offsets(&self) -> &[u64] {
@@ -95,16 +108,23 @@ impl Lists<u32> {
     /// Like [`Self::group`], with each list sorted and without repeats.
     pub fn sets(count: usize, pairs: impl Iterator<Item = (u32, u32)> + Clone) -> Result<Self> {
         let Self { mut offsets, mut values } = Self::group(count, pairs)?;
-        let (mut start, mut kept) = (0, 0);
-        for end in &mut offsets[1..] {
-            values[start..*end as usize].sort_unstable();
+        let mut start = 0;
+        let mut kept = 0;
+        for offset in &mut offsets[1..] {
+            let end = *offset as usize;
+            values[start..end].sort_unstable();
+
+            // Every value is copied down, and a repeat is overwritten by the next one, so that the loop has no branch.
             let mut previous = None;
-            for at in start..*end as usize {
-                let value = values[at];
+            for index in start..end {
+                let value = values[index];
+                let is_new = previous != Some(value);
                 values[kept] = value;
-                kept += usize::from(previous.replace(value) != Some(value));
+                kept += usize::from(is_new);
+                previous = Some(value);
             }
-            start = std::mem::replace(end, kept as u64) as usize;
+            *offset = kept as u64;
+            start = end;
         }
         values.truncate(kept);
         Ok(Self { offsets, values })

@@ -15,7 +15,9 @@ pub struct Matrix {
 
 impl Matrix {
     pub fn zeros(rows: usize, width: usize) -> Result<Self> {
-        Ok(Self { values: Aligned::zeroed(rows.saturating_mul(width))?, rows, width })
+        // A size that overflows saturates, and then fails to allocate.
+        let values = Aligned::zeroed(rows.saturating_mul(width))?;
+        Ok(Self { values, rows, width })
     }
 
     pub fn from_slice(values: &[f32], width: usize) -> Result<Self> {
@@ -29,7 +31,9 @@ impl Matrix {
     /// The given rows, in the given order.
     pub fn select(&self, rows: &[u32]) -> Result<Self> {
         let mut selected = Self::zeros(rows.len(), self.width)?;
-        selected.iter_mut().zip(rows).for_each(|(to, &from)| to.copy_from_slice(self.row(from as usize)));
+        for (target, &row) in selected.iter_mut().zip(rows) {
+            target.copy_from_slice(self.row(row as usize));
+        }
         Ok(selected)
     }
 
@@ -59,6 +63,7 @@ impl Matrix {
         &mut self.values[row * self.width..][..self.width]
     }
 
+    /// The rows. A matrix of width zero yields none.
     pub fn iter(&self) -> slice::ChunksExact<'_, f32> {
         self.values.chunks_exact(self.width.max(1))
     }
@@ -81,8 +86,13 @@ impl Matrix {
 
     /// The row and column of the first NaN or infinity.
     pub fn first_not_finite(&self) -> Option<(usize, usize)> {
-        // Folding without a branch lets the common, clean case vectorise.
-        let row = self.iter().position(|row| !row.iter().fold(true, |finite, value| finite & value.is_finite()))?;
-        Some((row, self.row(row).iter().position(|value| !value.is_finite())?))
+        let row = self.iter().position(|row| !all_finite(row))?;
+        let column = self.row(row).iter().position(|value| !value.is_finite())?;
+        Some((row, column))
     }
+}
+
+fn all_finite(values: &[f32]) -> bool {
+    // Unlike `all`, this never leaves early, so it vectorises.
+    values.iter().fold(true, |finite, value| finite & value.is_finite())
 }

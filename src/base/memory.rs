@@ -1,14 +1,15 @@
 //! Large allocations that fail with an error instead of aborting the host.
 
-use crate::{Result, error};
+use crate::{
+    Result, error,
+    kernels::pages::{self, CACHE_LINE},
+};
 use bytemuck::Pod;
 use std::ops::{Deref, DerefMut};
 
-const CACHE_LINE: usize = 64;
-
 pub fn zeroed<T: Pod>(len: usize) -> Result<Vec<T>> {
-    bytemuck::try_zeroed_vec(len)
-        .map_err(|()| error!(NoMemory, "could not allocate {}", readable(len.saturating_mul(size_of::<T>()) as u64)))
+    let bytes = len.saturating_mul(size_of::<T>()) as u64;
+    bytemuck::try_zeroed_vec(len).map_err(|()| error!(NoMemory, "could not allocate {}", readable(bytes)))
 }
 
 pub fn with_capacity<T>(capacity: usize) -> Result<Vec<T>> {
@@ -23,37 +24,46 @@ pub fn collect<T>(values: impl ExactSizeIterator<Item = T>) -> Result<Vec<T>> {
     Ok(collected)
 }
 
+/// A size in megabytes or gigabytes, for messages.
 pub fn readable(bytes: u64) -> String {
-    match bytes as f64 {
-        large @ 1e9.. => format!("{:.1} GB", large / 1e9),
-        small => format!("{:.1} MB", small / 1e6),
-    }
+    const MEGABYTE: f64 = 1e6;
+    const GIGABYTE: f64 = 1e9;
+    let bytes = bytes as f64;
+    if bytes >= GIGABYTE { format!("{:.1} GB", bytes / GIGABYTE) } else { format!("{:.1} MB", bytes / MEGABYTE) }
 }
 
 /// Numbers that start on a cache line, so that no SIMD load straddles two.
 #[derive(Debug, Default)]
 pub struct Aligned<T> {
     storage: Vec<T>,
+    /// The index in `storage` of the first number. Those before it are padding.
     start: usize,
 }
 
 impl<T: Pod> Aligned<T> {
+    /// Spare numbers to allocate, so that there is room to move the start up to a cache line.
+    const PADDING: usize = CACHE_LINE / size_of::<T>();
+
     pub fn zeroed(len: usize) -> Result<Self> {
-        let mut storage = zeroed(len.saturating_add(CACHE_LINE / size_of::<T>()))?;
-        crate::kernels::pages::prefer_huge(&mut storage);
-        Ok(Self::within(storage, len))
+        let mut storage = zeroed(len.saturating_add(Self::PADDING))?;
+        pages::prefer_huge(&mut storage);
+        Ok(Self::from_padded(storage, len))
     }
 
-    fn within(mut storage: Vec<T>, len: usize) -> Self {
-        let start = storage.as_ptr().addr().wrapping_neg() % CACHE_LINE / size_of::<T>();
+    /// Takes the first `len` numbers of `storage` that start on a cache line.
+    fn from_padded(mut storage: Vec<T>, len: usize) -> Self {
+        let bytes_to_boundary = storage.as_ptr().addr().wrapping_neg() % CACHE_LINE;
+        let start = bytes_to_boundary / size_of::<T>();
         storage.truncate(start + len);
         Self { storage, start }
     }
 }
 
+/// Not derived, because the copy lies at another address and needs another start.
 impl<T: Pod> Clone for Aligned<T> {
     fn clone(&self) -> Self {
-        let mut copy = Self::within(vec![T::zeroed(); self.len() + CACHE_LINE / size_of::<T>()], self.len());
+        let storage = vec![T::zeroed(); self.len() + Self::PADDING];
+        let mut copy = Self::from_padded(storage, self.len());
         copy.copy_from_slice(self);
         copy
     }

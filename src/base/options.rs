@@ -7,12 +7,12 @@ use super::{
 use crate::Result;
 use std::{collections::BTreeMap, ops::ControlFlow, sync::Arc};
 
-type Callback = Arc<dyn Fn(&Progress) -> ControlFlow<()> + Send + Sync>;
+pub(super) type ProgressCallback = Arc<dyn Fn(&Progress) -> ControlFlow<()> + Send + Sync>;
 
 #[derive(Clone, Default)]
 pub struct Options {
     pub(super) values: BTreeMap<String, String>,
-    pub(super) progress: Option<Callback>,
+    pub(super) progress: Option<ProgressCallback>,
     pub(super) cancel: Cancel,
 }
 
@@ -23,12 +23,15 @@ impl Options {
 
     pub fn from_pairs<'a>(pairs: impl IntoIterator<Item = (&'a str, &'a str)>) -> Result<Self> {
         let mut options = Self::new();
-        pairs.into_iter().try_for_each(|(key, value)| options.set(key, value))?;
+        for (key, value) in pairs {
+            options.set(key, value)?;
+        }
         Ok(options)
     }
 
-    /// Sets one option of docs/options.md. An unknown key or a value out of range is an error now, not later.
+    /// Sets one option of docs/options.md. An unknown key or a value out of range is refused at once.
     pub fn set(&mut self, key: &str, value: &str) -> Result<()> {
+        // Only to check it: `settings` parses the values again, once it is known which defaults apply.
         Settings::default().set(key, value)?;
         self.values.insert(key.to_owned(), value.to_owned());
         Ok(())

@@ -7,5 +7,7 @@ pub type Random = rand_xoshiro::Xoshiro256PlusPlus;
 
 /// An independent stream for each purpose and index, so that any stage can be replayed alone.
 pub fn stream(seed: u64, purpose: &str, index: u64) -> Random {
-    Random::seed_from_u64(xxh3_64_with_seed(&index.to_le_bytes(), xxh3_64_with_seed(purpose.as_bytes(), seed)))
+    let purpose_seed = xxh3_64_with_seed(purpose.as_bytes(), seed);
+    let stream_seed = xxh3_64_with_seed(&index.to_le_bytes(), purpose_seed);
+    Random::seed_from_u64(stream_seed)
 }

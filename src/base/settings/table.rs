@@ -1,6 +1,9 @@
-//! Every option, once.
+//! The one definition of every option: its key, type, default, range and help.
 
-use super::{Auto, Device, settings, value::choice};
+use super::{
+    declare::settings,
+    value::{Auto, Device, choice},
+};
 
 choice!(Architecture { Tmlp = "tmlp", LayerGcn = "layergcn", LightGcn = "lightgcn", Bpr = "bpr" });
 choice!(Preset { Default = "default", Paper = "paper" });
@@ -152,9 +155,11 @@ settings! {
 
 /// The defaults that a model or preset changes.
 pub fn method_defaults(model: Architecture, preset: Preset) -> Vec<(&'static str, &'static str)> {
+    // Evidence and weight averaging are tmlp's additions, which no paper has.
     let published = [("evidence", "false"), ("averaging", "0")];
-    let without_content = [("alpha", "0"), ("lr", "0.001"), ("decay", "0"), ("patience", "50")];
-    let own: &[_] = match (model, preset) {
+    // The baselines use no features, so they have no alignment loss.
+    let baseline = [("alpha", "0"), ("lr", "0.001"), ("decay", "0"), ("patience", "50")];
+    let specific: &[_] = match (model, preset) {
         (Architecture::Tmlp, Preset::Default) => return Vec::new(),
         (Architecture::Tmlp, Preset::Paper) => &[
             ("keep", "9"),
@@ -172,6 +177,11 @@ pub fn method_defaults(model: Architecture, preset: Preset) -> Vec<(&'static str
         (Architecture::LightGcn, _) => &[("layers", "3"), ("l2", "0.001")],
         (Architecture::Bpr, _) => &[("layers", "0"), ("l2", "0.05")],
     };
-    let shared = if model == Architecture::Tmlp { &[][..] } else { &without_content };
-    [&published, shared, own].concat()
+
+    let mut defaults = published.to_vec();
+    if model != Architecture::Tmlp {
+        defaults.extend(baseline);
+    }
+    defaults.extend(specific);
+    defaults
 }

@@ -2,28 +2,36 @@
 
 use std::{fmt, str::FromStr};
 
-/// A word-valued option's type.
+/// Declares the enum of an option that takes one of a few words: `choice!(Name { Variant = "word", … })`.
 macro_rules! choice {
     ($(#[$doc:meta])* $name:ident { $($variant:ident = $word:literal),+ $(,)? }) => {
         $(#[$doc])*
         #[derive(Debug, Clone, Copy, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
-        pub enum $name { $(#[serde(rename = $word)] $variant),+ }
+        pub enum $name {
+            $(#[serde(rename = $word)] $variant,)+
+        }
 
         impl std::str::FromStr for $name {
             type Err = ();
 
             fn from_str(text: &str) -> Result<Self, ()> {
-                match text { $($word => Ok(Self::$variant),)+ _ => Err(()) }
+                match text {
+                    $($word => Ok(Self::$variant),)+
+                    _ => Err(()),
+                }
             }
         }
 
         impl std::fmt::Display for $name {
             fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
-                formatter.write_str(match self { $(Self::$variant => $word),+ })
+                let word = match self {
+                    $(Self::$variant => $word,)+
+                };
+                formatter.write_str(word)
             }
         }
 
-        impl $crate::base::settings::value::Value for $name {
+        impl $crate::base::settings::value::OptionValue for $name {
             fn accepts() -> String {
                 [$($word),+].join(", ")
             }
@@ -32,16 +40,32 @@ macro_rules! choice {
 }
 pub(super) use choice;
 
-pub trait Value: FromStr + fmt::Display {
+/// A type that an option can have.
+pub trait OptionValue: FromStr + fmt::Display {
     /// The values of this type, in words.
     fn accepts() -> String;
 }
 
-macro_rules! described {
-    ($($type:ty => $words:literal),+) => { $(impl Value for $type { fn accepts() -> String { $words.into() } })+ };
+/// Implements [`OptionValue`] for types that already parse and print themselves.
+macro_rules! impl_value {
+    ($($type:ty => $words:literal,)+) => {$(
+        impl OptionValue for $type {
+            fn accepts() -> String {
+                $words.to_owned()
+            }
+        }
+    )+};
 }
-described!(usize => "a whole number", u64 => "a whole number", f32 => "a number", f64 => "a number");
-described!(bool => "true, false", String => "text", Device => "auto, cpu, cuda, cuda:N");
+
+impl_value! {
+    usize => "a whole number",
+    u64 => "a whole number",
+    f32 => "a number",
+    f64 => "a number",
+    bool => "true, false",
+    String => "text",
+    Device => "auto, cpu, cuda, cuda:N",
+}
 
 /// A value that tmlp works out from the data unless it is given.
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -51,7 +75,10 @@ impl<T: FromStr> FromStr for Auto<T> {
     type Err = T::Err;
 
     fn from_str(text: &str) -> Result<Self, T::Err> {
-        Ok(Self(if text == "auto" { None } else { Some(text.parse()?) }))
+        if text == "auto" {
+            return Ok(Self(None));
+        }
+        Ok(Self(Some(text.parse()?)))
     }
 }
 
@@ -64,12 +91,13 @@ impl<T: fmt::Display> fmt::Display for Auto<T> {
     }
 }
 
-impl<T: Value> Value for Auto<T> {
+impl<T: OptionValue> OptionValue for Auto<T> {
     fn accepts() -> String {
         format!("auto, or {}", T::accepts())
     }
 }
 
+/// The option `device`: where the caller asks for training to run.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Device {
     Auto,
@@ -85,7 +113,10 @@ impl FromStr for Device {
             "auto" => Ok(Self::Auto),
             "cpu" => Ok(Self::Cpu),
             "cuda" => Ok(Self::Cuda(0)),
-            _ => text.strip_prefix("cuda:").and_then(|index| index.parse().ok()).map(Self::Cuda).ok_or(()),
+            _ => {
+                let index = text.strip_prefix("cuda:").ok_or(())?;
+                index.parse().map(Self::Cuda).map_err(|_| ())
+            }
         }
     }
 }
