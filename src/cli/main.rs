@@ -2,72 +2,92 @@
 #![deny(unsafe_code)]
 
 mod arguments;
+mod commands;
 mod console;
+mod histories;
 mod input;
-mod learn;
-mod query;
+mod output;
 mod reference;
 
-use arguments::{Arguments, Command};
+use arguments::Arguments;
 use clap::Parser;
 use console::Console;
 use std::{
-    io::{self, Write},
+    ops::ControlFlow,
     panic::{self, AssertUnwindSafe},
     process::{self, ExitCode},
     thread,
-    time::Duration,
+    time::{Duration, Instant},
 };
 use tmlp::{Cancel, ErrorKind, Options, Result, error};
 
-const INTERRUPTED: u8 = 130;
+/// The exit code when the input was fine but the work failed.
+const EXIT_FAILED: u8 = 1;
+/// The exit code when the user has something to correct. clap exits with the same for a bad command line.
+const EXIT_BAD_INPUT: u8 = 2;
+/// 128 + SIGINT, as a shell reports a process that Ctrl-C ended.
+const EXIT_INTERRUPTED: u8 = 130;
 
-fn run(Arguments { command, set, json }: Arguments) -> Result<()> {
-    let (console, cancel) = (Console::new(json), Cancel::default());
-    let mut options = Options::from_pairs(set.iter().map(|(key, value)| (key.as_str(), value.as_str())))?;
-    let listener = console.clone();
-    options.set_progress(move |progress| {
-        listener.show(progress);
-        std::ops::ControlFlow::Continue(())
-    });
-    options.set_cancel(cancel.clone());
-    // Cancelling lets a save remove its temporary file; a read that is blocked on a pipe needs the exit.
-    _ = ctrlc::set_handler(move || {
-        cancel.cancel();
-        thread::sleep(Duration::from_millis(600));
-        process::exit(INTERRUPTED.into());
-    });
-    let outcome = match command {
-        Command::Prune(arguments) => learn::prune(&arguments, &options, &console),
-        Command::Train(arguments) => learn::train(&arguments, &options, &console),
-        Command::Tune(arguments) => learn::tune(&arguments, &options, &console),
-        Command::Report(arguments) => query::report(&arguments, &options, &console),
-        Command::Eval(arguments) => learn::eval(&arguments, &options, &console),
-        Command::Synth(arguments) => learn::synth(&arguments, &options, &console),
-        Command::Topn(arguments) => query::topn(&arguments, &options, &console),
-        Command::Embed(arguments) => query::embed(&arguments, &options, &console),
-        Command::AddItems(arguments) => query::add_items(&arguments, &options, &console),
-        Command::Inspect { model } => query::inspect(&model, &options, &console),
-        Command::Options => console.print(&reference::markdown()),
+/// How long a command gets to stop by itself after Ctrl-C. With this, the process is gone within a second.
+const INTERRUPT_GRACE: Duration = Duration::from_millis(600);
+
+fn main() -> ExitCode {
+    let started = Instant::now();
+    let arguments = Arguments::parse();
+
+    // The libraries that read file formats can panic on a damaged file. That should end like any other error.
+    panic::set_hook(Box::new(|info| console::print_to_stderr(&format!("tmlp: {info}"))));
+    let outcome = match panic::catch_unwind(AssertUnwindSafe(|| run(&arguments, started))) {
+        Ok(outcome) => outcome,
+        Err(_) => Err(error!(Internal, "internal error")),
     };
-    console.finish();
+
+    match outcome {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(_) if console::reader_is_gone() => ExitCode::SUCCESS,
+        Err(error) => {
+            console::print_to_stderr(&format!("tmlp: {error}"));
+            ExitCode::from(exit_code(error.kind()))
+        }
+    }
+}
+
+fn run(arguments: &Arguments, started: Instant) -> Result<()> {
+    let console = Console::new(arguments.json, started);
+    let pairs = arguments.set.iter().map(|(key, value)| (key.as_str(), value.as_str()));
+    let mut options = Options::from_pairs(pairs)?;
+    let progress_console = console.clone();
+    options.set_progress(move |progress| {
+        progress_console.show(progress);
+        ControlFlow::Continue(())
+    });
+    options.set_cancel(cancel_on_interrupt());
+
+    let outcome = arguments.command.run(&options, &console);
+    console.clear_bar();
     outcome
 }
 
-fn main() -> ExitCode {
-    let arguments = Arguments::parse();
-    // Format libraries can panic on a damaged file.
-    panic::set_hook(Box::new(|info| _ = writeln!(io::stderr(), "tmlp: {info}")));
-    let outcome = panic::catch_unwind(AssertUnwindSafe(|| run(arguments)))
-        .unwrap_or_else(|_| Err(error!(Internal, "internal error")));
-    let Err(error) = outcome else { return ExitCode::SUCCESS };
-    if console::reader_is_gone() {
-        return ExitCode::SUCCESS;
+/// A token that Ctrl-C cancels.
+fn cancel_on_interrupt() -> Cancel {
+    let cancel = Cancel::default();
+    let handler_cancel = cancel.clone();
+    let handler = move || {
+        // Cancelling first lets a save remove its temporary file.
+        handler_cancel.cancel();
+        thread::sleep(INTERRUPT_GRACE);
+        // A read that is blocked on a pipe never looks at the token.
+        process::exit(EXIT_INTERRUPTED.into());
+    };
+    // If the handler can't be installed, Ctrl-C still ends the process, only without the cleaning up.
+    ctrlc::set_handler(handler).ok();
+    cancel
+}
+
+fn exit_code(kind: ErrorKind) -> u8 {
+    match kind {
+        ErrorKind::Cancelled => EXIT_INTERRUPTED,
+        ErrorKind::NoMemory | ErrorKind::Diverged | ErrorKind::Internal => EXIT_FAILED,
+        _ => EXIT_BAD_INPUT,
     }
-    _ = writeln!(io::stderr(), "tmlp: {error}");
-    ExitCode::from(match error.kind() {
-        ErrorKind::Cancelled => INTERRUPTED,
-        ErrorKind::NoMemory | ErrorKind::Diverged | ErrorKind::Internal => 1,
-        _ => 2,
-    })
 }

@@ -2,6 +2,7 @@
 
 use tmlp::base::settings::{Architecture, Description, Preset, Settings, method_defaults};
 
+/// The options as plain text.
 pub fn help() -> String {
     let mut text = String::from("Options for --set, with their defaults:\n");
     for group in Settings::describe().chunk_by(|a, b| a.group == b.group) {
@@ -13,11 +14,12 @@ pub fn help() -> String {
     text
 }
 
+/// The page docs/options.md.
 pub fn markdown() -> String {
     let mut text = String::from(
         "# Options\n\n<!-- Generated from src/base/settings/table.rs by `make generate`. -->\n\n\
-         Set them with `--set KEY=VALUE` or `tmlp_options_set`. An unknown key or a value out of range is an error. One set \
-         of options can serve every call: each reads the keys that concern it.\n",
+         Set them with `--set KEY=VALUE` or `tmlp_options_set`. An unknown key or a value out of range is an error. \
+         One set of options can serve every call: each reads the keys that concern it.\n",
     );
     for group in Settings::describe().chunk_by(|a, b| a.group == b.group) {
         text += &format!("\n## {}\n\n| Key | Default | Takes | Meaning |\n|---|---|---|---|\n", group[0].group);
@@ -25,15 +27,17 @@ pub fn markdown() -> String {
             text += &format!("| `{key}` | {default} | {accepts} | {help} |\n");
         }
     }
+
     text += "\n## Defaults of the papers' methods\n\n| With | These defaults change |\n|---|---|\n";
-    let methods = [Architecture::LayerGcn, Architecture::LightGcn, Architecture::Bpr]
-        .map(|model| (format!("model={model}"), model, Preset::Default));
-    for (name, model, preset) in
-        [("preset=paper".to_owned(), Architecture::Tmlp, Preset::Paper)].into_iter().chain(methods)
-    {
-        let changes: Vec<_> =
-            method_defaults(model, preset).iter().map(|(key, value)| format!("`{key}={value}`")).collect();
-        text += &format!("| `{name}` | {} |\n", changes.join(", "));
+    text += &changed_defaults_row("preset=paper", Architecture::Tmlp, Preset::Paper);
+    for model in [Architecture::LayerGcn, Architecture::LightGcn, Architecture::Bpr] {
+        text += &changed_defaults_row(&format!("model={model}"), model, Preset::Default);
     }
     text.trim_end().to_owned()
+}
+
+fn changed_defaults_row(option: &str, model: Architecture, preset: Preset) -> String {
+    let defaults = method_defaults(model, preset);
+    let changes: Vec<_> = defaults.iter().map(|(key, value)| format!("`{key}={value}`")).collect();
+    format!("| `{option}` | {} |\n", changes.join(", "))
 }

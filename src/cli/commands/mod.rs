@@ -1,0 +1,61 @@
+//! The subcommands. Each has a file with its arguments and a `run`.
+
+mod add_items;
+mod embed;
+mod eval;
+mod inspect;
+mod prune;
+mod report;
+mod synth;
+mod topn;
+mod train;
+mod tune;
+
+use crate::{console::Console, reference};
+use clap::Subcommand;
+use tmlp::{Options, Result};
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Builds the pruned item graph from features
+    Prune(prune::PruneArgs),
+    /// Trains a model
+    #[command(after_long_help = reference::help())]
+    Train(train::TrainArgs),
+    /// Searches for the options that validate best, within a time budget
+    Tune(tune::TuneArgs),
+    /// Writes one HTML page on what a model learned
+    Report(report::ReportArgs),
+    /// Marks a model on held-out interactions, alone or against another
+    Eval(eval::EvalArgs),
+    /// Recommends items
+    Topn(topn::TopnArgs),
+    /// Writes the vectors of the catalog, of the users, or of new items
+    Embed(embed::EmbedArgs),
+    /// Adds or replaces items without training
+    AddItems(add_items::AddItemsArgs),
+    /// Describes a model
+    Inspect(inspect::InspectArgs),
+    /// Makes up a shop to try things on
+    Synth(synth::SynthArgs),
+    /// Prints the reference of the options, in Markdown
+    Options,
+}
+
+impl Command {
+    pub fn run(&self, options: &Options, console: &Console) -> Result<()> {
+        match self {
+            Self::Prune(args) => prune::run(args, options, console),
+            Self::Train(args) => train::run(args, options, console),
+            Self::Tune(args) => tune::run(args, options, console),
+            Self::Report(args) => report::run(args, options, console),
+            Self::Eval(args) => eval::run(args, options, console),
+            Self::Topn(args) => topn::run(args, options, console),
+            Self::Embed(args) => embed::run(args, options, console),
+            Self::AddItems(args) => add_items::run(args, options, console),
+            Self::Inspect(args) => inspect::run(args, options, console),
+            Self::Synth(args) => synth::run(args, options, console),
+            Self::Options => console.print(&reference::markdown()),
+        }
+    }
+}

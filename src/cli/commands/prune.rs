@@ -1,0 +1,27 @@
+//! `tmlp prune`: the pruned item graph, as a table.
+
+use crate::{console::Console, input::DataFiles, output::check_output};
+use clap::Args;
+use serde_json::json;
+use std::path::PathBuf;
+use tmlp::{Options, Result};
+
+#[derive(Args)]
+pub struct PruneArgs {
+    #[command(flatten)]
+    data: DataFiles,
+    /// The table to write: item_id, neighbor_id, weight
+    #[arg(long, value_name = "FILE")]
+    out: PathBuf,
+}
+
+pub fn run(args: &PruneArgs, options: &Options, console: &Console) -> Result<()> {
+    check_output(&args.out, args.data.paths())?;
+    let graph = tmlp::prune(&args.data.read_content(options)?, options)?;
+    graph.save(&args.out, options)?;
+
+    let items = graph.item_count();
+    let edges = graph.edge_count();
+    let text = format!("{}: {edges} edges between {items} items", args.out.display());
+    console.print_result(json!({"items": items, "edges": edges}), &text)
+}

@@ -1,0 +1,84 @@
+//! `tmlp train`: trains a model, saves it, and prints how well it does.
+
+use crate::{console::Console, input::DataFiles, output::check_output};
+use clap::Args;
+use serde_json::{Value, json};
+use std::path::{Path, PathBuf};
+use tmlp::{ItemGraph, Model, Options, Result, model::record::Figures};
+
+#[derive(Args)]
+#[command(mut_arg("interactions", |argument| argument.required(true)))]
+pub struct TrainArgs {
+    #[command(flatten)]
+    data: DataFiles,
+    /// A graph from `tmlp prune`, instead of building one
+    #[arg(long, value_name = "FILE")]
+    graph: Option<PathBuf>,
+    /// The model file to write
+    #[arg(long, value_name = "MODEL")]
+    out: PathBuf,
+}
+
+pub fn run(args: &TrainArgs, options: &Options, console: &Console) -> Result<()> {
+    check_output(&args.out, args.data.paths().chain(&args.graph))?;
+    let graph = match &args.graph {
+        Some(path) => Some(ItemGraph::load(path, options)?),
+        None => None,
+    };
+    let dataset = args.data.read(options)?;
+    let model = tmlp::train(&dataset, graph.as_ref(), options)?;
+    model.save(&args.out, options)?;
+    print_summary(&model, &args.out, console)
+}
+
+/// Prints the size and the figures of a model that was just trained and saved to `path`.
+pub fn print_summary(model: &Model, path: &Path, console: &Console) -> Result<()> {
+    let record = model.record();
+    let epochs = record.epochs.len();
+    let best_epoch = record.best_epoch;
+    let users = model.user_count();
+    let items = model.item_count();
+    let mut fields = json!({"epochs": epochs, "best_epoch": best_epoch});
+    let mut text = format!("{}: {users} users, {items} items, epoch {best_epoch} of {epochs}", path.display());
+
+    let validation = HeldOutFigures {
+        name: "validation",
+        // Not `valid`: a program that reads the JSON lines knows an epoch's line by the key `valid_recall@20`.
+        key_prefix: "final_valid",
+        model: &record.valid,
+        popularity: &record.valid_popularity,
+    };
+    validation.add_to(&mut fields, &mut text);
+
+    let test =
+        HeldOutFigures { name: "test", key_prefix: "test", model: &record.test, popularity: &record.test_popularity };
+    test.add_to(&mut fields, &mut text);
+
+    console.print_result(fields, &text)
+}
+
+/// How the model, and ranking by popularity alone, did on one set of held-out interactions.
+struct HeldOutFigures<'a> {
+    name: &'static str,
+    /// What the JSON keys of the model's figures start with.
+    key_prefix: &'static str,
+    model: &'a Figures,
+    popularity: &'a Figures,
+}
+
+impl HeldOutFigures<'_> {
+    /// Adds nothing if no such interactions were held out.
+    fn add_to(&self, fields: &mut Value, text: &mut String) {
+        for (metric, &value) in self.model {
+            fields[format!("{}_{metric}", self.key_prefix)] = value.into();
+        }
+        if let Some(recall) = self.model.get("recall@20")
+            && let Some(ndcg) = self.model.get("ndcg@20")
+            && let Some(&popularity_recall) = self.popularity.get("recall@20")
+        {
+            fields[format!("popularity_{}_recall@20", self.name)] = popularity_recall.into();
+            *text += &format!("\n{}: Recall@20 {recall:.4}, NDCG@20 {ndcg:.4}", self.name);
+            *text += &format!(" (by popularity alone, Recall@20 {popularity_recall:.4})");
+        }
+    }
+}
