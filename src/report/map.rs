@@ -1,83 +1,138 @@
-//! A 2-D map of the most popular items: each is pulled to its nearest and pushed from random others.
+//! The section with a 2-D map of the most popular items.
 
-use super::Subject;
-use crate::{
-    Matrix, Result,
-    base::{job::Job, linalg, random},
-    kernels::{Isa, float},
-    search::{self, Index},
-};
+use super::{layout, subject::Subject};
+use crate::{Matrix, Result, base::job::Job, kernels::float};
 use maud::{Markup, html};
-use rand::RngExt;
 
-const SHOWN: usize = 3000;
-const NEAREST: usize = 8;
-const ROUNDS: usize = 200;
-const SIZE: [f32; 2] = [1000.0, 620.0];
+/// Bounds the size of the page and the time of the layout, however large the catalog is.
+const MAX_ITEMS: usize = 3000;
+/// Fewer points than this always lie on a line.
+const MIN_ITEMS: usize = 3;
 
-/// Moves a point by `factor`, a function of the squared distance, times its offset from another.
-fn nudge(points: &mut [[f32; 2]], moved: usize, other: usize, factor: impl Fn(f32) -> f32) {
-    let offset = [0, 1].map(|axis| points[moved][axis] - points[other][axis]);
-    let factor = factor(offset[0] * offset[0] + offset[1] * offset[1]);
-    (0..2).for_each(|axis| points[moved][axis] += (factor * offset[axis]).clamp(-2.0, 2.0));
+// The picture, in SVG units, and the empty border within it.
+const WIDTH: f32 = 1000.0;
+const HEIGHT: f32 = 620.0;
+const MARGIN: f32 = 20.0;
+
+// A dot's radius grows with the logarithm of its item's users, so that bestsellers don't cover their neighbours.
+const MIN_RADIUS: f32 = 1.5;
+const RADIUS_PER_LOG_USERS: f32 = 0.5;
+
+/// The characters of a name in a label, and about half the width that they take.
+const LABEL_CHARS: usize = 30;
+const LABEL_HALF_WIDTH: f32 = 100.0;
+// Two labels must be this far apart along one axis or the other, so that they leave most dots uncovered.
+const LABEL_SPACING_X: f32 = 220.0;
+const LABEL_SPACING_Y: f32 = 60.0;
+/// How far a label stands above its dot.
+const LABEL_RISE: f32 = 5.0;
+/// The characters of a name in a tooltip, which has a whole line to itself.
+const TOOLTIP_CHARS: usize = 120;
+
+struct MapDot {
+    item: u32,
+    x: f32,
+    y: f32,
+    /// In degrees.
+    hue: f32,
 }
 
-/// Each item's place on the page, and a hue from its leading principal components.
-fn layout(subject: &Subject, items: &[u32], job: &Job) -> Result<Vec<([f32; 2], f32)>> {
-    let mut units = Matrix::zeros(items.len(), subject.direction(0).len())?;
-    units.iter_mut().zip(items).for_each(|(unit, &item)| float::add_direction(unit, 1.0, subject.direction(item)));
-    let index = Index::build(units.clone(), &|slot| slot as u32, None, job)?;
-    let nearest = search::each(Isa::best(), &index, &units, |_| NEAREST, |query, row| query != row as usize, job)?;
-    let leading = linalg::product(units.view(), linalg::principal_axes(&units, 2, job)?.view())?;
-    let mut points: Vec<[f32; 2]> = leading.iter().map(|row| [20.0 * row[0], 20.0 * row[1]]).collect();
-    let mut random = random::stream(0, "map", 0);
-    for rate in (0..ROUNDS).map(|round| 0.5 * (1.0 - round as f32 / ROUNDS as f32)) {
-        job.check()?;
-        for (item, near) in nearest.pairs().map(|(item, near)| (item as usize, near.row as usize)) {
-            nudge(&mut points, item, near, |squared| -rate / (1.0 + squared));
-            nudge(&mut points, near, item, |squared| -rate / (1.0 + squared));
-            (0..3).for_each(|_| {
-                nudge(&mut points, item, random.random_range(0..items.len()), |squared| {
-                    3.0 * rate / ((0.05 + squared) * (1.0 + squared))
-                })
-            });
-        }
-    }
-    for axis in 0..2 {
-        let (low, high) = points
-            .iter()
-            .fold((f32::MAX, f32::MIN), |(low, high), point| (low.min(point[axis]), high.max(point[axis])));
-        points
-            .iter_mut()
-            .for_each(|point| point[axis] = 20.0 + (SIZE[axis] - 40.0) * (point[axis] - low) / (high - low).max(1e-6));
-    }
-    Ok(points.into_iter().zip(leading.iter().map(|row| row[1].atan2(row[0]).to_degrees())).collect())
+struct MapLabel {
+    item: u32,
+    x: f32,
+    y: f32,
 }
 
+/// Nothing if there are too few items, or their vectors are too narrow, to fill a plane.
 pub fn section(subject: &Subject, job: &Job) -> Result<Markup> {
-    let items = &subject.popular()[..subject.popular().len().min(SHOWN)];
-    if items.len() < 3 || subject.direction(0).len() < 2 {
+    let items = subject.most_popular(MAX_ITEMS);
+    if items.len() < MIN_ITEMS || subject.direction(0).len() < 2 {
         return Ok(html! {});
     }
-    let placed = layout(subject, items, job)?;
-    let mut labels: Vec<(u32, [f32; 2])> = Vec::new();
-    for (&item, &([x, y], _)) in items.iter().zip(&placed) {
-        let x = x.clamp(100.0, SIZE[0] - 100.0);
-        if labels.iter().all(|(_, other)| (other[0] - x).abs() > 220.0 || (other[1] - y).abs() > 60.0) {
-            labels.push((item, [x, y]));
-        }
-    }
-    let radius = |item| 1.5 + 0.5 * subject.model.artifact.trained.popularity.hit(item).score.ln_1p();
+    let dots = place_dots(subject, items, job)?;
     Ok(html! {
         h2 { "Map of the items" }
-        p { "The " (items.len()) " most popular items, near those with similar vectors. Larger dots have more users. Point at one for its name." }
-        svg viewBox=(format!("0 0 {} {}", SIZE[0], SIZE[1])) role="img" aria-label="Map of the items" {
-            @for (&item, ([x, y], hue)) in items.iter().zip(&placed) {
-                circle cx=(format!("{x:.1}")) cy=(format!("{y:.1}")) r=(format!("{:.1}", radius(item))) fill=(format!("hsl({hue:.0} 60% 48% / .55)")) {
-                    title { (subject.name(item, 120)) }
-                }
+        p {
+            "The " (items.len()) " most popular items, near those with similar vectors. "
+            "Larger dots have more users. Point at one for its name."
+        }
+        svg viewBox=(format!("0 0 {WIDTH} {HEIGHT}")) role="img" aria-label="Map of the items" {
+            @for dot in &dots {
+                (draw_dot(subject, dot))
             }
-            @for (item, [x, y]) in labels { text.label x=(format!("{x:.0}")) y=(format!("{:.0}", y - 5.0)) { (subject.name(item, 30)) } }
+            @for label in place_labels(&dots) {
+                (draw_label(subject, &label))
+            }
         }
     })
+}
+
+fn place_dots(subject: &Subject, items: &[u32], job: &Job) -> Result<Vec<MapDot>> {
+    let mut unit_vectors = Matrix::zeros(items.len(), subject.direction(0).len())?;
+    for (unit_vector, &item) in unit_vectors.iter_mut().zip(items) {
+        float::add_direction(unit_vector, 1.0, subject.direction(item));
+    }
+    let components = layout::leading_components(&unit_vectors, job)?;
+    let mut points = layout::arrange(&unit_vectors, &components, job)?;
+    stretch(&mut points, 0, WIDTH);
+    stretch(&mut points, 1, HEIGHT);
+
+    let mut dots = Vec::new();
+    for (index, &item) in items.iter().enumerate() {
+        let [x, y] = points[index];
+        // The angle of the two leading components gives similar items similar colours.
+        let [first, second] = components[index];
+        let hue = second.atan2(first).to_degrees();
+        dots.push(MapDot { item, x, y, hue });
+    }
+    Ok(dots)
+}
+
+/// Scales the points along one axis so that they fill `length`, less the margins.
+fn stretch(points: &mut [[f32; 2]], axis: usize, length: f32) {
+    let low = points.iter().map(|point| point[axis]).fold(f32::MAX, f32::min);
+    let high = points.iter().map(|point| point[axis]).fold(f32::MIN, f32::max);
+    // The floor keeps points that all coincide from dividing by zero.
+    let range = (high - low).max(1e-6);
+    let room = length - 2.0 * MARGIN;
+    for point in points {
+        point[axis] = MARGIN + room * (point[axis] - low) / range;
+    }
+}
+
+/// Labels each dot that has room for it. The dots come most popular first, so those get the labels.
+fn place_labels(dots: &[MapDot]) -> Vec<MapLabel> {
+    let mut labels: Vec<MapLabel> = Vec::new();
+    for dot in dots {
+        let x = dot.x.clamp(LABEL_HALF_WIDTH, WIDTH - LABEL_HALF_WIDTH);
+        let y = dot.y;
+        let is_clear_of =
+            |other: &MapLabel| (other.x - x).abs() > LABEL_SPACING_X || (other.y - y).abs() > LABEL_SPACING_Y;
+        if labels.iter().all(is_clear_of) {
+            labels.push(MapLabel { item: dot.item, x, y });
+        }
+    }
+    labels
+}
+
+fn draw_dot(subject: &Subject, dot: &MapDot) -> Markup {
+    let radius = MIN_RADIUS + RADIUS_PER_LOG_USERS * subject.popularity(dot.item).ln_1p();
+    html! {
+        circle
+            cx=(format!("{:.1}", dot.x))
+            cy=(format!("{:.1}", dot.y))
+            r=(format!("{radius:.1}"))
+            fill=(format!("hsl({:.0} 60% 48% / .55)", dot.hue))
+        {
+            title { (subject.name(dot.item, TOOLTIP_CHARS)) }
+        }
+    }
+}
+
+fn draw_label(subject: &Subject, label: &MapLabel) -> Markup {
+    html! {
+        text.label x=(format!("{:.0}", label.x)) y=(format!("{:.0}", label.y - LABEL_RISE)) {
+            (subject.name(label.item, LABEL_CHARS))
+        }
+    }
 }

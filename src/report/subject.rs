@@ -1,0 +1,62 @@
+//! What the sections of the report read from a model, beyond its public methods.
+
+use crate::{Id, Ids, Model, model::artifact::TrainingState};
+
+/// The model that the report is about, with the titles of its items.
+pub struct Subject<'a> {
+    pub model: &'a Model,
+    /// The items that have a title, in the order of `titles`.
+    titled_items: &'a Ids,
+    titles: &'a [String],
+}
+
+impl<'a> Subject<'a> {
+    pub fn new(model: &'a Model, titled_items: &'a Ids, titles: &'a [String]) -> Self {
+        Self { model, titled_items, titles }
+    }
+
+    pub fn id(&self, item: u32) -> &[u8] {
+        self.model.artifact.item_id(item)
+    }
+
+    /// An item's title, or else its id, cut to `max_chars` characters.
+    pub fn name(&self, item: u32, max_chars: usize) -> String {
+        let id = Id::Bytes(self.id(item));
+        let title = self.titled_items.row(id).map(|row| &self.titles[row as usize]);
+        let name = match title {
+            Some(title) if !title.is_empty() => title.clone(),
+            _ => id.to_string(),
+        };
+        match name.char_indices().nth(max_chars) {
+            Some((end, _)) => format!("{}…", &name[..end]),
+            None => name,
+        }
+    }
+
+    /// An item's vector without its popularity bias.
+    pub fn direction(&self, item: u32) -> &[f32] {
+        let artifact = &self.model.artifact;
+        artifact.direction(artifact.vector(item))
+    }
+
+    /// The number of an item's users in training.
+    pub fn popularity(&self, item: u32) -> f32 {
+        self.model.artifact.trained.popularity.hit(item).score
+    }
+
+    /// The trained items, most popular first.
+    pub fn items_by_popularity(&self) -> &[u32] {
+        &self.model.artifact.trained.popularity.order
+    }
+
+    /// The first `count` of [`Self::items_by_popularity`], or all if there are fewer.
+    pub fn most_popular(&self, count: usize) -> &[u32] {
+        let items = self.items_by_popularity();
+        &items[..items.len().min(count)]
+    }
+
+    /// Where the item graph is, before and after pruning.
+    pub fn training_state(&self) -> &TrainingState {
+        &self.model.artifact.trained.training_state
+    }
+}

@@ -1,0 +1,110 @@
+//! The sections that show a model's record of its training: accuracy, learning curves and modalities.
+
+use super::chart;
+use crate::{
+    eval::metrics::CUTOFFS,
+    model::record::{Figures, Record},
+};
+use maud::{Markup, html};
+
+/// The width in pixels of the bar of the largest lift.
+const FULL_BAR: f64 = 240.0;
+
+pub fn accuracy_section(record: &Record) -> Markup {
+    html! {
+        h2 { "Accuracy" }
+        @if record.valid.is_empty() && record.test.is_empty() {
+            p { "Nothing was held out to measure it on." }
+        }
+        div.row {
+            (accuracy_table("Test", &record.test, &record.test_popularity))
+            (accuracy_table("Validation", &record.valid, &record.valid_popularity))
+        }
+    }
+}
+
+/// The model's figures beside those of ranking by popularity. Nothing if the model has none.
+fn accuracy_table(name: &str, model: &Figures, popularity: &Figures) -> Markup {
+    if model.is_empty() {
+        return html! {};
+    }
+    html! {
+        table.numbers {
+            caption {
+                (name) ": the model, "
+                span.faint { "and ranking by popularity" }
+            }
+            tr {
+                th {}
+                @for cutoff in CUTOFFS {
+                    th colspan="2" { "top " (cutoff) }
+                }
+            }
+            @for metric in ["Recall", "NDCG", "Precision", "MAP", "Coverage"] {
+                tr {
+                    th { (metric) }
+                    @for cutoff in CUTOFFS {
+                        td { (format_figure(model, metric, cutoff)) }
+                        td.faint { (format_figure(popularity, metric, cutoff)) }
+                    }
+                }
+            }
+        }
+    }
+}
+
+fn format_figure(figures: &Figures, metric: &str, cutoff: usize) -> String {
+    let key = format!("{}@{cutoff}", metric.to_lowercase());
+    let value = figures.get(&key).copied().unwrap_or(f64::NAN);
+    format!("{value:.4}")
+}
+
+pub fn learning_section(record: &Record) -> Markup {
+    if record.epochs.is_empty() {
+        return html! {};
+    }
+    let losses: Vec<f64> = record.epochs.iter().map(|epoch| epoch.loss).collect();
+    let recalls: Vec<f64> = record.epochs.iter().filter_map(|epoch| epoch.valid_recall).collect();
+    html! {
+        h2 { "Learning" }
+        p { "The weights of epoch " (record.best_epoch) " were kept." }
+        div.row {
+            (chart::curve("Validation Recall@20, before evidence", &recalls, record.best_epoch))
+            (chart::curve("Training loss", &losses, record.best_epoch))
+        }
+    }
+}
+
+pub fn modalities_section(record: &Record) -> Markup {
+    if record.modalities.is_empty() {
+        return html! {};
+    }
+    // At least 1, so that a modality that does worse than chance never gets a full bar.
+    let largest_lift = record.modalities.iter().map(|modality| modality.lift).fold(1.0, f64::max);
+    html! {
+        h2 { "Modalities" }
+        p {
+            "Lift is how many times more often than by chance an item and its neighbours share a user. "
+            "Noise has a lift of 1."
+        }
+        table.numbers {
+            tr {
+                th {}
+                th { "items with edges" }
+                th { "weight" }
+                th { "lift" }
+                th {}
+            }
+            @for modality in &record.modalities {
+                @let bar_width = FULL_BAR * modality.lift / largest_lift;
+                tr {
+                    th { (modality.name) }
+                    td { (modality.connected) }
+                    td { (format!("{:.2}", modality.weight)) }
+                    td { (format!("{:.1}", modality.lift)) }
+                    td { div.bar style=(format!("width:{bar_width:.0}px")) {} }
+                }
+            }
+        }
+    }
+}
