@@ -1,14 +1,9 @@
 //! What the trainer learns from, in the form that its steps use.
 
-use super::recipe::Recipe;
+use super::recipe::{Alignment, AlignmentScope, Ranking, Recipe};
 use crate::{
     Matrix, Result,
-    base::{
-        job::Job,
-        lists::Lists,
-        memory,
-        settings::{Architecture, Preset, Settings},
-    },
+    base::{job::Job, lists::Lists, memory},
     graph::{
         co_occurrence::CoOccurrence,
         sparse::{self, Sparse},
@@ -17,39 +12,18 @@ use crate::{
     search::Hit,
 };
 
-/// In the default preset, each item's closest items by co-occurrence join its neighbours with this weight.
-const CO_OCCURRENCE_WEIGHT: f64 = 0.075;
+/// Alignment over the catalog also pulls an item towards this many of its closest items by shared users, which is as
+/// many as pruning keeps by default.
 const CO_OCCURRENCE_NEIGHBORS: usize = 10;
-/// `alpha=auto` is this over the interactions per item, up to a limit.
-const ALPHA_TIMES_DENSITY: f32 = 65.0;
-const LARGEST_ALPHA: f32 = 6.0;
-/// An item keeps at most this many neighbours of several hops.
-const FARTHER_NEIGHBORS: usize = 100;
-
-/// How the losses are taken.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Regime {
-    /// A few large steps: a softmax against shared negatives, and alignment over all items.
-    Softmax,
-    /// The papers': many small steps of BPR, and alignment over the batch's items.
-    Pairwise,
-}
-
-impl Regime {
-    pub fn of(settings: &Settings) -> Self {
-        if settings.model == Architecture::Tmlp && settings.preset == Preset::Default {
-            Self::Softmax
-        } else {
-            Self::Pairwise
-        }
-    }
-}
+/// The weight of each of those, on the scale of the item graph's own edges. By default an edge weighs 0.1 if every
+/// modality has it, and 0.05 if only one of two equal modalities does.
+const CO_OCCURRENCE_WEIGHT: f64 = 0.075;
+/// With several hops, an item keeps only this many neighbours, since their number grows exponentially with the hops.
+const MAX_MULTI_HOP_NEIGHBORS: usize = 100;
 
 /// Users and items are *nodes*: the users first, then the items.
 pub struct Problem<'a> {
     pub recipe: &'a Recipe,
-    pub settings: &'a Settings,
-    pub regime: Regime,
     pub users: usize,
     pub items: usize,
     /// The width of a node's vector.
@@ -57,22 +31,17 @@ pub struct Problem<'a> {
     pub encoder: &'a Encoder,
     /// One matrix for each tower.
     pub inputs: &'a [&'a Matrix],
+    /// Each user's items, sorted. An interaction's number is its position in these lists.
     pub histories: &'a Lists<u32>,
-    /// Each node's neighbours. The first half of the edges are the interactions, in the order of `histories`.
+    /// Each node's neighbours. The first half of the edges are the interactions, in order; the second half are the same
+    /// edges reversed, from items to users.
     pub adjacency: Lists<u32>,
-    /// For each edge of the second half, its twin in the first.
-    pub twins: Vec<u32>,
-    /// The alignment loss's weighted neighbours of each item.
+    /// For each edge of the second half, the interaction that it reverses.
+    pub reversed_interactions: Vec<u32>,
+    /// The alignment loss's weighted neighbours of each item. Empty without alignment.
     pub neighbors: Lists<Hit>,
-    /// The weight of the alignment loss.
-    pub alpha: f32,
-    /// What is added to each item's cosine, so that the vectors needn't learn popularity. Only for a softmax.
+    /// What is added to each item's cosine, so that the vectors needn't learn popularity. Empty without a softmax.
     pub biases: Vec<f32>,
-}
-
-/// An item's bias, in the units of a cosine.
-pub fn bias(users: usize, settings: &Settings) -> f32 {
-    settings.popularity * settings.temperature * (users as f32).ln_1p()
 }
 
 impl<'a> Problem<'a> {
@@ -84,47 +53,28 @@ impl<'a> Problem<'a> {
         inputs: &'a [&'a Matrix],
         job: &'a Job,
     ) -> Result<Self> {
-        let (settings, users, items, count) = (&job.settings, histories.len(), pruned.rows(), histories.values().len());
-        let outward = histories.pairs().map(|(user, item)| (user, users as u32 + item));
-        let adjacency = Lists::group(users + items, outward.clone().chain(outward.map(|(user, item)| (item, user))))?;
-        let twins = Lists::group(items, histories.values().iter().copied().zip(0u32..))?;
-        let regime = Regime::of(settings);
-        // Alignment is a prior on each item, so it gives way as the items' own interactions grow.
-        let alpha = settings.alpha.0.unwrap_or((ALPHA_TIMES_DENSITY * items as f32 / count as f32).min(LARGEST_ALPHA));
-        let biases =
-            twins.iter().filter(|_| regime == Regime::Softmax).map(|edges| bias(edges.len(), settings)).collect();
-        let neighbors = match regime {
-            _ if alpha == 0.0 => Lists::default(),
-            Regime::Softmax => {
-                let close = CoOccurrence::new(histories, items)?.nearest(CO_OCCURRENCE_NEIGHBORS, job)?;
-                let close = sparse::from_links(&close)?.map(|_| CO_OCCURRENCE_WEIGHT);
-                sparse::to_links(&(&within_hops(pruned, settings.hops)? + &close))?
-            }
-            Regime::Pairwise => {
-                let mut looped = &within_hops(pruned, settings.hops)? + &Sparse::eye(items);
-                for mut row in looped.outer_iterator_mut() {
-                    let total: f64 = row.data().iter().sum();
-                    row.map_inplace(|weight| weight / total);
-                }
-                sparse::to_links(&looped)?
-            }
+        let items = pruned.rows();
+        let adjacency = adjacency(histories, items)?;
+        let interactions_by_item = Lists::group(items, histories.values().iter().copied().zip(0u32..))?;
+        let biases = match recipe.ranking {
+            Ranking::Softmax(softmax) => interactions_by_item.iter().map(|own| softmax.bias(own.len())).collect(),
+            Ranking::Bpr(_) => Vec::new(),
         };
-        let (width, twins) =
-            (encoder.width + recipe.id_width(encoder), memory::collect(twins.values().iter().copied())?);
+        let neighbors = match recipe.alignment {
+            Some(alignment) => alignment_neighbors(alignment, pruned, histories, job)?,
+            None => Lists::default(),
+        };
         Ok(Self {
             recipe,
-            settings,
-            regime,
-            users,
+            users: histories.len(),
             items,
-            width,
+            width: encoder.width + recipe.id_width(encoder),
             encoder,
             inputs,
             histories,
             adjacency,
-            twins,
+            reversed_interactions: memory::collect(interactions_by_item.values().iter().copied())?,
             neighbors,
-            alpha,
             biases,
         })
     }
@@ -133,27 +83,73 @@ impl<'a> Problem<'a> {
         self.users + self.items
     }
 
-    /// Whether rows are scaled to length one before aggregation, as TMLP does.
-    pub fn unit_rows(&self) -> bool {
-        self.settings.model == Architecture::Tmlp
+    pub fn interactions(&self) -> usize {
+        self.histories.values().len()
+    }
+
+    pub fn item_node(&self, item: u32) -> usize {
+        self.users + item as usize
+    }
+
+    /// Whether a score is a cosine plus the item's bias, instead of a dot product.
+    pub fn scores_by_cosine(&self) -> bool {
+        !self.biases.is_empty()
     }
 }
 
-/// A + A² + … + A^hops, without its diagonal.
+fn adjacency(histories: &Lists<u32>, items: usize) -> Result<Lists<u32>> {
+    let users = histories.len();
+    let to_items = histories.pairs().map(|(user, item)| (user, users as u32 + item));
+    let to_users = to_items.clone().map(|(user, item_node)| (item_node, user));
+    Lists::group(users + items, to_items.chain(to_users))
+}
+
+fn alignment_neighbors(alignment: Alignment, pruned: &Sparse, histories: &Lists<u32>, job: &Job) -> Result<Lists<Hit>> {
+    let by_content = within_hops(pruned, alignment.hops)?;
+    let neighbors = match alignment.scope {
+        AlignmentScope::Catalog => &by_content + &co_occurring(histories, pruned.rows(), job)?,
+        AlignmentScope::Batch => normalized_with_self_loops(&by_content),
+    };
+    sparse::to_links(&neighbors)
+}
+
+/// Edges from each item to its closest items by shared users.
+fn co_occurring(histories: &Lists<u32>, items: usize, job: &Job) -> Result<Sparse> {
+    let closest = CoOccurrence::new(histories, items)?.nearest(CO_OCCURRENCE_NEIGHBORS, job)?;
+    Ok(sparse::from_links(&closest)?.map(|_| CO_OCCURRENCE_WEIGHT))
+}
+
+/// A + I, with each row scaled to sum to one.
+fn normalized_with_self_loops(graph: &Sparse) -> Sparse {
+    let mut looped = graph + &Sparse::eye(graph.rows());
+    for mut row in looped.outer_iterator_mut() {
+        let total: f64 = row.data().iter().sum();
+        row.map_inplace(|weight| weight / total);
+    }
+    looped
+}
+
+/// A + A² + … + A^hops, without the paths that lead back to their start.
 fn within_hops(graph: &Sparse, hops: usize) -> Result<Sparse> {
-    (1..hops).try_fold(graph.clone(), |reach, _| {
-        let farther = graph + &(graph * &reach);
-        let strongest = |_: &mut (), item: usize, links: &mut Vec<Hit>| {
-            let (rows, weights) = sparse::row(&farther, item);
-            links.extend(
-                rows.iter()
-                    .zip(weights)
-                    .filter(|(row, _)| **row as usize != item)
-                    .map(|(&row, &weight)| Hit { row, score: weight as f32 }),
-            );
-            Hit::keep_best(links, FARTHER_NEIGHBORS);
-            Ok(())
-        };
-        sparse::from_links(&sparse::build_rows(graph.rows(), || Ok(()), strongest)?)
-    })
+    let mut reach = graph.clone();
+    for _ in 1..hops {
+        let one_hop_farther = graph + &(graph * &reach);
+        reach = strongest_off_diagonal(&one_hop_farther)?;
+    }
+    Ok(reach)
+}
+
+fn strongest_off_diagonal(graph: &Sparse) -> Result<Sparse> {
+    let fill_row = |_: &mut (), item: usize, links: &mut Vec<Hit>| {
+        let (others, weights) = sparse::row(graph, item);
+        for (&other, &weight) in others.iter().zip(weights) {
+            if other as usize != item {
+                links.push(Hit { row: other, score: weight as f32 });
+            }
+        }
+        Hit::keep_best(links, MAX_MULTI_HOP_NEIGHBORS);
+        Ok(())
+    };
+    let links = sparse::build_rows(graph.rows(), || Ok(()), fill_row)?;
+    sparse::from_links(&links)
 }

@@ -1,40 +1,73 @@
 //! AdamW and the moving average, in one pass.
 
-use super::blocks;
+use super::parallel::BLOCK_ROWS;
 use crate::{
     Matrix,
     kernels::vectorized,
-    train::backend::{ADAM_EPSILON, BETAS, Parameter, Rates},
+    train::backend::{ADAM_BETA1, ADAM_BETA2, ADAM_EPSILON, GradientBlock, Parameter, Rates},
 };
 use rayon::prelude::*;
 
-pub fn update(slot: Parameter<Matrix>, gradient: &Matrix, (first_row, first_column): (usize, usize), rates: Rates) {
-    let width = slot.value.width().max(1);
-    let [value, momentum, variance, average] =
-        [slot.value, slot.momentum, slot.variance, slot.average].map(|all| blocks(all.values_mut(), width));
-    (value, momentum, variance, average).into_par_iter().for_each(
-        |((first, value), (_, momentum), (_, variance), (_, average))| {
-            let [value, momentum, variance, average] =
-                [value, momentum, variance, average].map(|rows| rows.chunks_exact_mut(width));
-            for (row, ((value, momentum), (variance, average))) in
-                (first_row + first..).zip(value.zip(momentum).zip(variance.zip(average)))
-            {
-                update_row(value, momentum, variance, average, &gradient.row(row)[first_column..][..width], rates);
-            }
-        },
+/// Smaller moments become zero. Those of a row without gradient would otherwise decay into subnormal numbers, below
+/// 1e-38, which are slow.
+const SMALLEST_MOMENT: f32 = 1e-30;
+
+pub fn update(parameter: Parameter<Matrix>, gradient: GradientBlock<Matrix>, rates: Rates) {
+    let width = parameter.value.width();
+    // A model without towers has no parameters for them.
+    if width == 0 {
+        return;
+    }
+    let block_length = BLOCK_ROWS * width;
+    let blocks = (
+        parameter.value.values_mut().par_chunks_mut(block_length),
+        parameter.momentum.values_mut().par_chunks_mut(block_length),
+        parameter.variance.values_mut().par_chunks_mut(block_length),
+        parameter.average.values_mut().par_chunks_mut(block_length),
     );
+    blocks.into_par_iter().enumerate().for_each(|(block, (value, momentum, variance, average))| {
+        let first_row = gradient.first_row + block * BLOCK_ROWS;
+        for row in 0..value.len() / width {
+            let start = row * width;
+            update_row(
+                &mut value[start..],
+                &mut momentum[start..],
+                &mut variance[start..],
+                &mut average[start..],
+                &gradient.array.row(first_row + row)[gradient.first_column..][..width],
+                rates,
+            );
+        }
+    });
+}
+
+#[inline(always)]
+fn flush_to_zero(moment: f32) -> f32 {
+    if moment.abs() < SMALLEST_MOMENT { 0.0 } else { moment }
 }
 
 vectorized! {
-    fn update_row(value: &mut [f32], momentum: &mut [f32], variance: &mut [f32], average: &mut [f32], gradient: &[f32], rates: Rates) {
-        // The moments of a row without gradient would decay into subnormal numbers, which are slow.
-        let flushed = |moment: f32| if moment.abs() < 1e-30 { 0.0 } else { moment };
+    /// Updates as many numbers as `gradient` has.
+    fn update_row(
+        value: &mut [f32],
+        momentum: &mut [f32],
+        variance: &mut [f32],
+        average: &mut [f32],
+        gradient: &[f32],
+        rates: Rates,
+    ) {
+        // With equal lengths the loop needs no bounds checks, and vectorises.
         let count = gradient.len();
-        let (value, momentum, variance, average) = (&mut value[..count], &mut momentum[..count], &mut variance[..count], &mut average[..count]);
+        let value = &mut value[..count];
+        let momentum = &mut momentum[..count];
+        let variance = &mut variance[..count];
+        let average = &mut average[..count];
         for at in 0..count {
-            momentum[at] = flushed(BETAS[0] * momentum[at] + (1.0 - BETAS[0]) * gradient[at]);
-            variance[at] = flushed(BETAS[1] * variance[at] + (1.0 - BETAS[1]) * gradient[at] * gradient[at]);
-            value[at] = value[at] * rates.shrink - rates.step_size * momentum[at] / (variance[at].sqrt() * rates.variance_scale + ADAM_EPSILON);
+            let slope = gradient[at];
+            momentum[at] = flush_to_zero(ADAM_BETA1 * momentum[at] + (1.0 - ADAM_BETA1) * slope);
+            variance[at] = flush_to_zero(ADAM_BETA2 * variance[at] + (1.0 - ADAM_BETA2) * slope * slope);
+            let divisor = variance[at].sqrt() * rates.variance_scale + ADAM_EPSILON;
+            value[at] = value[at] * rates.shrink - rates.step_size * momentum[at] / divisor;
             average[at] += rates.average_step * (value[at] - average[at]);
         }
     }

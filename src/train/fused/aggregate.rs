@@ -1,69 +1,113 @@
-//! Products with Â, which is never built: each edge's weight comes from its label and its ends' degrees.
+//! Products with Â, and LayerGCN's refinement of them.
 
+use super::parallel::blocks;
 use crate::{
     Matrix,
     base::lists::Lists,
     kernels::{float, vectorized},
-    train::{backend::SHORTEST_IN_COSINE, plan::Edges},
+    train::{backend::MIN_LENGTH_IN_COSINE, plan::LabelFilter},
 };
 use rayon::prelude::*;
 
-pub struct Graph<'a> {
+/// Counting one node's edges is so little work that a task takes at least this many nodes.
+const MIN_NODES_PER_TASK: usize = 4096;
+/// Neighbours that are summed at a time. The sum passes over them once for each group of columns, so they should be few
+/// enough to stay in the cache.
+const NEIGHBOR_CHUNK: usize = 32;
+
+/// Â, which is never built: each edge's weight comes from its label and the degrees of its ends.
+pub struct NormalizedAdjacency<'a> {
     pub adjacency: &'a Lists<u32>,
     pub labels: &'a [u16],
-    pub edges: Edges,
-    pub scales: &'a [f32],
+    pub filter: LabelFilter,
+    /// From [`set_degree_scales`].
+    pub degree_scales: &'a [f32],
 }
 
-#[inline(always)]
-fn visible(label: u16, (own, dropped): (u32, u32)) -> bool {
-    (u32::from(label) != own) & (u32::from(label) < dropped)
-}
-
-pub fn set_scales(adjacency: &Lists<u32>, labels: &[u16], edges: Edges, scales: &mut [f32]) {
-    let hides = edges.hides();
-    scales.par_iter_mut().enumerate().with_min_len(4096).for_each(|(node, scale)| {
-        let degree = labels[adjacency.range(node)].iter().filter(|&&label| visible(label, hides)).count();
+/// Sets each node's scale to one over the square root of its number of visible edges.
+pub fn set_degree_scales(adjacency: &Lists<u32>, labels: &[u16], filter: LabelFilter, scales: &mut [f32]) {
+    scales.par_iter_mut().enumerate().with_min_len(MIN_NODES_PER_TASK).for_each(|(node, scale)| {
+        let degree = labels[adjacency.range(node)].iter().filter(|&&label| filter.shows(label)).count();
         *scale = (degree.max(1) as f32).sqrt().recip();
     });
 }
 
-/// The lengths of two rows, and their cosine.
-#[inline(always)]
-fn angle(layer: &[f32], ego: &[f32]) -> (f32, f32, f32) {
-    let length = |row: &[f32]| float::dot(row, row).sqrt().max(SHORTEST_IN_COSINE);
-    let (layer_length, ego_length) = (length(layer), length(ego));
-    (layer_length, ego_length, float::dot(layer, ego) / (layer_length * ego_length))
+pub fn propagate(graph: &NormalizedAdjacency, input: &Matrix, plus: Option<&Matrix>, output: &mut Matrix) {
+    let tasks = blocks(output.values_mut(), input.width());
+    tasks.for_each(|(first, output)| propagate_block(graph, input, plus, first, output));
 }
 
+pub fn refine(epsilon: f32, layer: &Matrix, ego: &Matrix, refined: &mut Matrix, total: &mut Matrix) {
+    let width = ego.width();
+    let tasks = blocks(refined.values_mut(), width).zip(blocks(total.values_mut(), width));
+    tasks.for_each(|((first, refined), (_, total))| refine_block(epsilon, layer, ego, first, refined, total));
+}
+
+pub fn refine_backward(epsilon: f32, layer: &Matrix, ego: &Matrix, gradient: &mut Matrix, ego_gradient: &mut Matrix) {
+    let width = ego.width();
+    let tasks = blocks(gradient.values_mut(), width).zip(blocks(ego_gradient.values_mut(), width));
+    tasks.for_each(|((first, gradient), (_, ego_gradient))| {
+        refine_block_backward(epsilon, layer, ego, first, gradient, ego_gradient);
+    });
+}
+
+/// Between a node's row of a layer and its row of the ego layer.
+struct Angle {
+    layer_length: f32,
+    ego_length: f32,
+    cosine: f32,
+}
+
+impl Angle {
+    #[inline(always)]
+    fn between(layer: &[f32], ego: &[f32]) -> Self {
+        let layer_length = float::dot(layer, layer).sqrt().max(MIN_LENGTH_IN_COSINE);
+        let ego_length = float::dot(ego, ego).sqrt().max(MIN_LENGTH_IN_COSINE);
+        let cosine = float::dot(layer, ego) / (layer_length * ego_length);
+        Self { layer_length, ego_length, cosine }
+    }
+}
+
+// Each of these works on the block of nodes that starts at `first`.
 vectorized! {
-    /// Fills the rows from `first` on.
-    pub fn propagate(graph: &Graph, input: &Matrix, plus: Option<&Matrix>, first: usize, output: &mut [f32]) {
-        let (hides, mut links) = (graph.edges.hides(), Vec::new());
+    fn propagate_block(
+        graph: &NormalizedAdjacency,
+        input: &Matrix,
+        plus: Option<&Matrix>,
+        first: usize,
+        output: &mut [f32],
+    ) {
+        let filter = graph.filter;
+        let mut visible = [(0, 0.0); NEIGHBOR_CHUNK];
         for (node, output) in (first..).zip(output.chunks_exact_mut(input.width())) {
-            match plus {
-                // A loop is quicker than a call to copy so short a row.
-                Some(plus) => output.iter_mut().zip(plus.row(node)).for_each(|(output, plus)| *output = plus + 0.0),
-                None => output.fill(0.0),
-            }
-            let range = graph.adjacency.range(node);
-            // A few rows at a time, so that wide rows are still in the cache for their later columns.
-            for (others, labels) in graph.adjacency.values()[range.clone()].chunks(32).zip(graph.labels[range].chunks(32)) {
-                links.resize(32, (0, 0.0));
-                let mut count = 0;
-                for (&other, &label) in others.iter().zip(labels) {
-                    links[count] = (other, graph.scales[node] * graph.scales[other as usize]);
-                    count += usize::from(visible(label, hides));
+            if let Some(plus) = plus {
+                // Adding zero keeps the compiler from calling memcpy, which is slower for so short a row.
+                for (output, plus) in output.iter_mut().zip(plus.row(node)) {
+                    *output = plus + 0.0;
                 }
-                float::add_rows(output, input.values(), links[..count].iter().copied());
+            } else {
+                output.fill(0.0);
+            }
+            let neighbors = graph.adjacency.get(node).chunks(NEIGHBOR_CHUNK);
+            let labels = graph.labels[graph.adjacency.range(node)].chunks(NEIGHBOR_CHUNK);
+            for (neighbors, labels) in neighbors.zip(labels) {
+                // Hidden edges come at random, so each is written and then overwritten instead of being branched on.
+                let mut count = 0;
+                for (&neighbor, &label) in neighbors.iter().zip(labels) {
+                    let weight = graph.degree_scales[node] * graph.degree_scales[neighbor as usize];
+                    visible[count] = (neighbor, weight);
+                    count += usize::from(filter.shows(label));
+                }
+                float::add_rows(output, input.values(), visible[..count].iter().copied());
             }
         }
     }
 
-    pub fn refine(layer: &Matrix, ego: &Matrix, epsilon: f32, first: usize, refined: &mut [f32], total: &mut [f32]) {
-        let rows = refined.chunks_exact_mut(ego.width()).zip(total.chunks_exact_mut(ego.width()));
+    fn refine_block(epsilon: f32, layer: &Matrix, ego: &Matrix, first: usize, refined: &mut [f32], total: &mut [f32]) {
+        let width = ego.width();
+        let rows = refined.chunks_exact_mut(width).zip(total.chunks_exact_mut(width));
         for (node, (refined, total)) in (first..).zip(rows) {
-            let factor = angle(layer.row(node), ego.row(node)).2 + epsilon;
+            let factor = Angle::between(layer.row(node), ego.row(node)).cosine + epsilon;
             for ((refined, total), value) in refined.iter_mut().zip(total).zip(layer.row(node)) {
                 *refined = factor * value;
                 *total += *refined;
@@ -71,16 +115,29 @@ vectorized! {
         }
     }
 
-    pub fn refine_backward(layer: &Matrix, ego: &Matrix, epsilon: f32, first: usize, gradient: &mut [f32], of_ego: &mut [f32]) {
-        let rows = gradient.chunks_exact_mut(ego.width()).zip(of_ego.chunks_exact_mut(ego.width()));
-        for (node, (gradient, of_ego)) in (first..).zip(rows) {
-            let (layer, ego) = (layer.row(node), ego.row(node));
-            let ((layer_length, ego_length, cosine), of_cosine) = (angle(layer, ego), float::dot(gradient, layer));
-            let across = of_cosine / (layer_length * ego_length);
-            let (along_layer, along_ego) = (of_cosine * cosine / layer_length.powi(2), of_cosine * cosine / ego_length.powi(2));
-            for ((gradient, of_ego), (layer, ego)) in gradient.iter_mut().zip(of_ego).zip(layer.iter().zip(ego)) {
+    fn refine_block_backward(
+        epsilon: f32,
+        layer: &Matrix,
+        ego: &Matrix,
+        first: usize,
+        gradient: &mut [f32],
+        ego_gradient: &mut [f32],
+    ) {
+        let width = ego.width();
+        let rows = gradient.chunks_exact_mut(width).zip(ego_gradient.chunks_exact_mut(width));
+        for (node, (gradient, ego_gradient)) in (first..).zip(rows) {
+            let layer = layer.row(node);
+            let ego = ego.row(node);
+            let Angle { layer_length, ego_length, cosine } = Angle::between(layer, ego);
+            // The gradient of cos(a, b) with respect to a is b / (|a| |b|) − a cos(a, b) / |a|².
+            let cosine_slope = float::dot(gradient, layer);
+            let across = cosine_slope / (layer_length * ego_length);
+            let along_layer = cosine_slope * cosine / layer_length.powi(2);
+            let along_ego = cosine_slope * cosine / ego_length.powi(2);
+            let gradients = gradient.iter_mut().zip(ego_gradient);
+            for ((gradient, ego_gradient), (layer, ego)) in gradients.zip(layer.iter().zip(ego)) {
                 *gradient = (cosine + epsilon) * *gradient + across * ego - along_layer * layer;
-                *of_ego += across * layer - along_ego * ego;
+                *ego_gradient += across * layer - along_ego * ego;
             }
         }
     }

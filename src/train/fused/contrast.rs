@@ -1,103 +1,107 @@
-//! Losses over all products of some queries and some keys, a tile at a time, so that the whole table never exists.
+//! Losses over the dot products of every query with every key.
+//!
+//! The products are computed, differentiated and multiplied back one tile at a time, so the whole table never exists.
 
-use super::{BLOCK, blocks, encode, share_of, sum_parts};
-use crate::{
-    Matrix, Result,
-    base::linalg::{multiply, rows_of},
-    kernels::{float, vectorized},
+use super::{
+    parallel::{BLOCK_ROWS, per_thread, sum_parts},
+    scratch::ScratchMatrix,
 };
+use crate::{Result, base::linalg::multiply};
 use faer::Accum;
 use rayon::prelude::*;
 
-/// Products in a tile, so that it stays in the cache between its three uses.
-const TILE: usize = 1 << 16;
+/// Products in a tile (256 KB), so that it stays in the cache between its three matrix products.
+const TILE_PRODUCTS: usize = 1 << 16;
+/// With very many keys a tile outgrows the cache instead: each tile passes over all keys and their gradient, and that
+/// has to be shared among enough queries.
+const MIN_TILE_ROWS: usize = 96;
 
-/// Some nodes' vectors, gathered.
-pub struct Gathered {
-    pub rows: Matrix,
-    /// What each was multiplied by, if they were brought to length one.
-    pub scales: Vec<f32>,
+/// One query's part of a tile.
+pub struct QueryProducts<'a> {
+    /// The query's row.
+    pub index: usize,
+    /// Its dot product with each key. A loss replaces these by their gradient.
+    pub products: &'a mut [f32],
+    /// Zero at first. A loss adds any gradient of the query that doesn't go through `products`.
+    pub gradient: &'a mut [f32],
 }
 
-impl Gathered {
-    pub fn units(vectors: &Matrix, first_node: usize, chosen: &[u32]) -> Result<Self> {
-        let mut gathered =
-            Self { rows: Matrix::zeros(chosen.len(), vectors.width())?, scales: vec![0.0; chosen.len()] };
-        let parts = blocks(gathered.rows.values_mut(), vectors.width()).zip(gathered.scales.par_chunks_mut(BLOCK));
-        parts.for_each(|((first, rows), scales)| {
-            let pairs = rows.chunks_exact_mut(vectors.width()).zip(&chosen[first..]);
-            pairs.for_each(|(row, &node)| row.copy_from_slice(vectors.row(first_node + node as usize)));
-            encode::to_unit(rows, scales);
-        });
-        Ok(gathered)
+/// The results and the working space of [`loss`].
+#[derive(Default)]
+pub struct ContrastScratch {
+    pub query_gradient: ScratchMatrix,
+    pub key_gradient: ScratchMatrix,
+    workers: Vec<ContrastWorker>,
+}
+
+/// One thread's working space, and its sums over its queries.
+#[derive(Default)]
+struct ContrastWorker {
+    tile: ScratchMatrix,
+    key_gradient: ScratchMatrix,
+    loss: f64,
+}
+
+/// Returns the sum of `query_loss` over the queries, and leaves the gradients in `scratch`.
+pub fn loss(
+    queries: &ScratchMatrix,
+    keys: &ScratchMatrix,
+    query_loss: impl Fn(QueryProducts) -> f32 + Sync,
+    scratch: &mut ContrastScratch,
+) -> Result<f64> {
+    let width = keys.width();
+    let queries_per_thread = per_thread(queries.rows());
+    let threads = queries.rows().div_ceil(queries_per_thread);
+    if scratch.workers.len() < threads {
+        scratch.workers.resize_with(threads, ContrastWorker::default);
     }
+    let workers = &mut scratch.workers[..threads];
+    scratch.query_gradient.reshape(queries.rows(), width)?;
+    scratch.key_gradient.reshape(keys.rows(), width)?;
 
-    /// Turns the gradient of the unit rows into that of the vectors that they came from.
-    pub fn backward(&self, gradient: &mut Matrix) {
-        encode::all_from_unit(self.rows.values(), &self.scales, gradient.values_mut());
-    }
+    let shares = scratch.query_gradient.values_mut().par_chunks_mut(queries_per_thread * width);
+    shares.zip(&mut *workers).enumerate().try_for_each(|(thread, (query_gradient, worker))| {
+        worker.run(queries, keys, &query_loss, thread * queries_per_thread, query_gradient)
+    })?;
+
+    sum_parts(scratch.key_gradient.values_mut(), workers.iter().map(|worker| worker.key_gradient.values()));
+    Ok(workers.iter().map(|worker| worker.loss).sum())
 }
 
-pub struct Gradients {
-    pub loss: f64,
-    pub of_queries: Matrix,
-    pub of_keys: Matrix,
-}
+impl ContrastWorker {
+    /// Takes the queries from `first_query` on, as many as `query_gradient` has rows.
+    fn run(
+        &mut self,
+        queries: &ScratchMatrix,
+        keys: &ScratchMatrix,
+        query_loss: impl Fn(QueryProducts) -> f32,
+        first_query: usize,
+        query_gradient: &mut [f32],
+    ) -> Result<()> {
+        let width = keys.width();
+        let tile_rows = (TILE_PRODUCTS / keys.rows()).clamp(MIN_TILE_ROWS, BLOCK_ROWS);
+        self.key_gradient.reshape(keys.rows(), width)?;
+        self.key_gradient.values_mut().fill(0.0);
+        let mut loss = 0.0;
 
-/// `differentiate` gets a query's number, its products with the keys and its own gradient (zero). It replaces the
-/// products by their gradient, may add to the query's, and returns the query's loss.
-pub fn contrast(
-    queries: &Matrix,
-    keys: &Matrix,
-    differentiate: impl Fn(usize, &mut [f32], &mut [f32]) -> f32 + Sync,
-) -> Result<Gradients> {
-    let (width, share, tile_rows) = (keys.width(), share_of(queries.rows()), (TILE / keys.rows()).clamp(96, BLOCK));
-    let (mut of_queries, mut of_keys) = (Matrix::zeros(queries.rows(), width)?, Matrix::zeros(keys.rows(), width)?);
-    let of_share = |(part, rows): (usize, &mut [f32])| {
-        let (mut loss, mut of_keys, mut tile) = (0.0, vec![0.0; keys.values().len()], Vec::new());
-        for (first, of_queries) in (part * share..).step_by(tile_rows).zip(rows.chunks_mut(tile_rows * width)) {
-            let queries = queries.view().subrows(first, of_queries.len() / width);
-            tile.resize(queries.nrows() * keys.rows(), 0.0);
-            multiply(&mut tile, Accum::Replace, queries, keys.view().transpose());
-            for (query, (products, own)) in
-                (first..).zip(tile.chunks_exact_mut(keys.rows()).zip(of_queries.chunks_exact_mut(width)))
-            {
-                loss += f64::from(differentiate(query, products, own));
+        for (tile_index, query_gradient) in query_gradient.chunks_mut(tile_rows * width).enumerate() {
+            let first = first_query + tile_index * tile_rows;
+            let queries = queries.view().subrows(first, query_gradient.len() / width);
+            self.tile.reshape(queries.nrows(), keys.rows())?;
+            multiply(self.tile.values_mut(), Accum::Replace, queries, keys.view().transpose());
+
+            query_gradient.fill(0.0);
+            let product_rows = self.tile.values_mut().chunks_exact_mut(keys.rows());
+            let gradient_rows = query_gradient.chunks_exact_mut(width);
+            for (index, (products, gradient)) in (first..).zip(product_rows.zip(gradient_rows)) {
+                loss += f64::from(query_loss(QueryProducts { index, products, gradient }));
             }
-            multiply(of_queries, Accum::Add, rows_of(&tile, keys.rows()), keys.view());
-            multiply(&mut of_keys, Accum::Add, rows_of(&tile, keys.rows()).transpose(), queries);
+
+            let product_gradient = self.tile.view();
+            multiply(query_gradient, Accum::Add, product_gradient, keys.view());
+            multiply(self.key_gradient.values_mut(), Accum::Add, product_gradient.transpose(), queries);
         }
-        (loss, of_keys)
-    };
-    let (losses, parts): (Vec<f64>, Vec<_>) =
-        of_queries.values_mut().par_chunks_mut(share * width).enumerate().map(of_share).unzip();
-    sum_parts(of_keys.values_mut(), &parts);
-    Ok(Gradients { loss: losses.iter().sum(), of_queries, of_keys })
-}
-
-/// Adds `factor` × row `from` of `source` to node `to`, for each `(to, from, factor)`. Each thread owns some of `nodes`.
-pub fn scatter(
-    gradient: &mut Matrix,
-    nodes: std::ops::Range<usize>,
-    source: &Matrix,
-    entries: impl Iterator<Item = (u32, usize, f32)> + Clone + Sync,
-) {
-    let (width, share) = (source.width(), share_of(nodes.len()));
-    gradient.values_mut()[nodes.start * width..nodes.end * width].par_chunks_mut(share * width).enumerate().for_each(
-        |(part, rows)| {
-            for (to, from, factor) in entries.clone() {
-                if let Some(own) =
-                    (to as usize).checked_sub(part * share).and_then(|row| rows.get_mut(row * width..(row + 1) * width))
-                {
-                    add_scaled(own, factor, source.row(from));
-                }
-            }
-        },
-    );
-}
-
-vectorized! {
-    pub fn add_scaled(target: &mut [f32], factor: f32, source: &[f32]) {
-        float::add_scaled(target, factor, source);
+        self.loss = loss;
+        Ok(())
     }
 }

@@ -1,130 +1,166 @@
-//! The towers' backward pass, for one block of rows.
+//! The towers' backward pass, for one block of rows. The forward pass is in `model::tower`.
 
+use super::ops::add_column_sums;
 use crate::{
     base::{
         linalg::{multiply, rows_of},
         settings::Activation,
     },
     kernels::{float, vectorized},
-    model::tower::{Encoder, LEAK, Layer, Noise, Tape, Tower, Trace, moments},
+    model::tower::{Encoder, Layer, Moments, Noise, Tape, Tower, Trace, negative_slope},
 };
 use faer::Accum;
+use std::{mem, ops::Range};
 
-pub struct Pass<'a> {
+/// A block of rows that has been through [`Encoder::forward`].
+pub struct EncodedBlock<'a> {
+    pub encoder: &'a Encoder,
     pub parameters: &'a [f32],
+    pub inputs: &'a [&'a [f32]],
+    pub trace: &'a Trace,
     pub noise: Option<Noise>,
 }
 
-/// Copies some columns of `rows`.
-fn take_columns(target: &mut Vec<f32>, (rows, width): (&[f32], usize), first: usize, count: usize) {
-    target.clear();
-    rows.chunks_exact(width).for_each(|row| target.extend_from_slice(&row[first..first + count]));
+#[derive(Default)]
+pub struct BackwardScratch {
+    fuser_gradient: Vec<f32>,
+    tower_gradient: Vec<f32>,
+    spare: Vec<f32>,
 }
 
-impl Pass<'_> {
-    /// Adds to `sum` the parameters' gradient, given rows (and their width) that start with the output's.
-    pub fn through_encoder(
-        &self,
-        encoder: &Encoder,
-        inputs: &[&[f32]],
-        trace: &Trace,
-        rows: (&[f32], usize),
-        sum: &mut [f32],
-        spare: &mut [Vec<f32>; 3],
-    ) {
-        let ([joined, current, next], count) = (spare, rows.0.len() / rows.1);
-        let joined_width = trace.joined.len() / count;
-        let mut rows = rows;
+/// One tower's part of an [`EncodedBlock`].
+struct TowerPass<'a> {
+    tower: &'a Tower,
+    input: &'a [f32],
+    tape: &'a Tape,
+    /// The fuser passes its input's gradient on to the towers. Their own inputs are features, which are frozen.
+    needs_input_gradient: bool,
+}
+
+impl EncodedBlock<'_> {
+    /// Adds to `parameter_gradient`. `rows` are `width` wide, and start with the gradient of the encoder's output.
+    pub fn backward(&self, rows: &[f32], width: usize, parameter_gradient: &mut [f32], scratch: &mut BackwardScratch) {
+        let Self { encoder, inputs, trace, .. } = self;
+        let BackwardScratch { fuser_gradient, tower_gradient, spare } = scratch;
+        let joined_width = trace.joined.len() / (rows.len() / width);
+
+        // Rows that start with the gradient of the towers' outputs, side by side.
+        let mut joined_rows = rows.chunks_exact(width);
         if let Some(fuser) = &encoder.fuser {
-            take_columns(joined, rows, 0, encoder.width);
-            self.through_tower(fuser, (&trace.joined, true), &trace.fuser, [joined, next], sum);
-            rows = (joined, joined_width);
+            copy_columns(rows.chunks_exact(width), 0..encoder.width, fuser_gradient);
+            let pass = TowerPass { tower: fuser, input: &trace.joined, tape: &trace.fuser, needs_input_gradient: true };
+            self.tower_backward(pass, fuser_gradient, spare, parameter_gradient);
+            joined_rows = fuser_gradient.chunks_exact(joined_width);
         }
-        for (at, ((tower, input), tape)) in encoder.towers.iter().zip(inputs).zip(&trace.towers).enumerate() {
-            let width = joined_width / encoder.towers.len();
-            take_columns(current, rows, at * width, width);
-            self.through_tower(tower, (input, false), tape, [current, next], sum);
+        for (index, tower) in encoder.towers.iter().enumerate() {
+            let tower_width = joined_width / encoder.towers.len();
+            copy_columns(joined_rows.clone(), index * tower_width..(index + 1) * tower_width, tower_gradient);
+            let pass =
+                TowerPass { tower, input: inputs[index], tape: &trace.towers[index], needs_input_gradient: false };
+            self.tower_backward(pass, tower_gradient, spare, parameter_gradient);
         }
     }
 
-    /// `gradient` goes in as the output's, and comes out as the input's if that is `wanted`.
-    fn through_tower(
+    /// `gradient` comes in as that of the tower's output, and goes out as that of its input if the pass needs it.
+    fn tower_backward(
         &self,
-        tower: &Tower,
-        (input, wanted): (&[f32], bool),
-        tape: &Tape,
-        [gradient, next]: [&mut Vec<f32>; 2],
-        sum: &mut [f32],
+        pass: TowerPass,
+        gradient: &mut Vec<f32>,
+        spare: &mut Vec<f32>,
+        parameter_gradient: &mut [f32],
     ) {
-        let (mut written, mut width) = (tape.len(), 0);
-        for (position, &layer) in tower.layers.iter().enumerate().rev() {
-            let Some((weights, biases)) = layer.ranges() else {
-                match (layer, self.noise) {
-                    (Layer::Activation(kind), _) => through_activation(kind, &tape[written - 1], gradient),
-                    (Layer::Dropout(rate), Some(noise)) => noise.apply(position, tower, rate, gradient, width),
-                    _ => {}
+        // The entries of the tape up to the current layer's output.
+        let mut entries = pass.tape.len();
+        // Of `gradient`'s rows. Only dropout needs it, and a linear layer always follows dropout.
+        let mut width = 0;
+        for (position, &layer) in pass.tower.layers.iter().enumerate().rev() {
+            if let Some((weight_range, bias_range)) = layer.ranges() {
+                entries -= 1;
+                let is_first = entries == 0;
+                let input = if is_first { pass.input } else { &pass.tape[entries - 1] };
+                let output_width = bias_range.len();
+                add_column_sums(&mut parameter_gradient[bias_range], gradient);
+
+                let weights = &self.parameters[weight_range.clone()];
+                let weight_gradient = &mut parameter_gradient[weight_range];
+                if let Layer::Norm { epsilon, .. } = layer {
+                    layer_norm_backward(input, weights, epsilon, gradient, weight_gradient);
+                    continue;
                 }
-                continue;
-            };
-            written -= 1;
-            let (input, outputs) = (written.checked_sub(1).map_or(input, |earlier| &tape[earlier]), biases.len());
-            add_columns(&mut sum[biases], gradient);
-            if let Layer::Norm { epsilon, .. } = layer {
-                through_norm(input, &self.parameters[weights.clone()], epsilon, gradient, &mut sum[weights]);
-                continue;
-            }
-            width = weights.len() / outputs;
-            multiply(
-                &mut sum[weights.clone()],
-                Accum::Add,
-                rows_of(input, width).transpose(),
-                rows_of(gradient, outputs),
-            );
-            if written > 0 || wanted {
-                next.resize(input.len(), 0.0);
-                multiply(
-                    next,
-                    Accum::Replace,
-                    rows_of(gradient, outputs),
-                    rows_of(&self.parameters[weights], outputs).transpose(),
-                );
-                std::mem::swap(gradient, next);
+                width = weights.len() / output_width;
+                let output_gradient = rows_of(gradient, output_width);
+                multiply(weight_gradient, Accum::Add, rows_of(input, width).transpose(), output_gradient);
+                if !is_first || pass.needs_input_gradient {
+                    spare.resize(input.len(), 0.0);
+                    multiply(spare, Accum::Replace, output_gradient, rows_of(weights, output_width).transpose());
+                    mem::swap(gradient, spare);
+                }
+            } else if let Layer::Activation(kind) = layer {
+                activation_backward(kind, &pass.tape[entries - 1], gradient);
+            } else if let Layer::Dropout(rate) = layer
+                && let Some(noise) = self.noise
+            {
+                noise.apply(pass.tower.layer_id(position), rate, gradient, width);
             }
         }
+    }
+}
+
+/// Sets `target` to some columns of `rows`.
+fn copy_columns<'a>(rows: impl Iterator<Item = &'a [f32]>, columns: Range<usize>, target: &mut Vec<f32>) {
+    target.clear();
+    for row in rows {
+        target.extend_from_slice(&row[columns.clone()]);
     }
 }
 
 vectorized! {
-    /// Adds each row to `sums`.
-    pub fn add_columns(sums: &mut [f32], rows: &[f32]) {
-        let count = (rows.len() / sums.len()) as u32;
-        float::add_rows(sums, rows, (0..count).map(|row| (row, 1.0)));
-    }
-
     /// Each activation's slope follows from its output.
-    fn through_activation(kind: Activation, outputs: &[f32], gradient: &mut [f32]) {
+    fn activation_backward(kind: Activation, outputs: &[f32], gradient: &mut [f32]) {
         let pairs = gradient.iter_mut().zip(outputs);
         match kind {
-            Activation::Tanh => pairs.for_each(|(gradient, output)| *gradient *= 1.0 - output * output),
-            Activation::Sigmoid => pairs.for_each(|(gradient, output)| *gradient *= output * (1.0 - output)),
+            Activation::Tanh => {
+                for (gradient, output) in pairs {
+                    *gradient *= 1.0 - output * output;
+                }
+            }
+            Activation::Sigmoid => {
+                for (gradient, output) in pairs {
+                    *gradient *= output * (1.0 - output);
+                }
+            }
             Activation::Relu | Activation::LeakyRelu => {
-                let slope = if kind == Activation::Relu { 0.0 } else { LEAK };
-                pairs.for_each(|(gradient, &output)| *gradient *= if output > 0.0 { 1.0 } else { slope });
+                let slope = negative_slope(kind);
+                for (gradient, &output) in pairs {
+                    *gradient *= if output > 0.0 { 1.0 } else { slope };
+                }
             }
         }
     }
 
-    fn through_norm(input: &[f32], gains: &[f32], epsilon: f32, gradient: &mut [f32], of_gains: &mut [f32]) {
+    /// Turns the output's `gradient` into the input's, in place, and adds to `gain_gradient`.
+    fn layer_norm_backward(
+        input: &[f32],
+        gains: &[f32],
+        epsilon: f32,
+        gradient: &mut [f32],
+        gain_gradient: &mut [f32],
+    ) {
         let width = gains.len();
         for (input, gradient) in input.chunks_exact(width).zip(gradient.chunks_exact_mut(width)) {
-            let (mean, scale) = moments(input, epsilon);
-            for ((gradient, of_gain), (input, gain)) in gradient.iter_mut().zip(&mut *of_gains).zip(input.iter().zip(gains)) {
-                *of_gain += *gradient * (input - mean) * scale;
+            let Moments { mean, scale } = Moments::of(input, epsilon);
+            let gradients = gradient.iter_mut().zip(&mut *gain_gradient);
+            for ((gradient, gain_gradient), (input, gain)) in gradients.zip(input.iter().zip(gains)) {
+                *gain_gradient += *gradient * (input - mean) * scale;
                 *gradient *= gain;
             }
+            // Shifting or stretching a whole row leaves the output as it is, so those two parts of the gradient go.
             let shift = float::sum(gradient) / width as f32;
-            let tilt = float::sum_by(gradient, input, |gradient, input| gradient * (input - mean)) * scale * scale / width as f32;
-            gradient.iter_mut().zip(input).for_each(|(gradient, input)| *gradient = (*gradient - shift - tilt * (input - mean)) * scale);
+            let along_row = float::sum_by(gradient, input, |gradient, input| gradient * (input - mean));
+            let stretch = along_row * scale * scale / width as f32;
+            for (gradient, input) in gradient.iter_mut().zip(input) {
+                *gradient = (*gradient - shift - stretch * (input - mean)) * scale;
+            }
         }
     }
 }

@@ -9,37 +9,47 @@ use crate::{
 use once_cell::sync::Lazy;
 use std::{ffi::CStr, path::Path};
 
-/// The number of GPUs, or why libtorch's CUDA half would not load.
-///
-/// The linker drops that half, since no symbol of it is used, and libtorch remembers its first answer for good. So it
-/// is loaded here, once, before the first question.
-static GPUS: Lazy<Result<usize, String>> = Lazy::new(|| {
+/// NVIDIA's driver on Linux, and the GPU under the Windows Subsystem for Linux.
+const DRIVER_FILES: [&str; 2] = ["/dev/nvidiactl", "/dev/dxg"];
+
+/// The number of GPUs, or why libtorch's CUDA library would not load.
+static GPUS: Lazy<Result<usize, String>> = Lazy::new(count_gpus);
+
+/// The linker drops libtorch's CUDA library, since no symbol of it is used. libtorch counts the GPUs only once in a
+/// process, so that library has to be loaded by hand before the first count.
+fn count_gpus() -> Result<usize, String> {
     // SAFETY: the name is a C string, and the library only registers itself with the libtorch that is already loaded.
-    if unsafe { libc::dlopen(c"libtorch_cuda.so".as_ptr(), libc::RTLD_NOW | libc::RTLD_GLOBAL) }.is_null() {
+    let library = unsafe { libc::dlopen(c"libtorch_cuda.so".as_ptr(), libc::RTLD_NOW | libc::RTLD_GLOBAL) };
+    if library.is_null() {
         // SAFETY: after a failed dlopen, dlerror returns a C string that lasts until this thread's next such call.
-        return Err(unsafe { CStr::from_ptr(libc::dlerror()) }.to_string_lossy().into_owned());
+        let cause = unsafe { CStr::from_ptr(libc::dlerror()) };
+        return Err(cause.to_string_lossy().into_owned());
     }
     Ok(tch::Cuda::device_count() as usize)
-});
+}
 
-/// Loading CUDA takes seconds, which a machine without NVIDIA's driver is spared.
+/// Ask this before [`GPUS`]: loading CUDA takes seconds, which are wasted on a machine without a driver.
 fn has_driver() -> bool {
-    ["/dev/nvidiactl", "/dev/dxg"].iter().any(|path| Path::new(path).exists())
+    DRIVER_FILES.iter().any(|path| Path::new(path).exists())
+}
+
+fn has_gpu() -> bool {
+    has_driver() && GPUS.as_ref().is_ok_and(|&count| count > 0)
 }
 
 /// The device for tch, or `None` to use the fused CPU kernels.
 pub fn choose(settings: &Settings) -> Result<Option<tch::Device>> {
-    match settings.device {
+    let device = &settings.device;
+    match *device {
         Device::Cuda(index) => {
-            ensure!(has_driver(), Device, "device={}, but this machine has no NVIDIA driver", settings.device);
-            let loaded = GPUS.as_ref().map_err(|cause| {
-                error!(Device, "device={}, but CUDA did not load ({cause}); `make CUDA=1` installs it", settings.device)
-            });
-            let count = *loaded?;
-            ensure!(index < count, Device, "device={}, but CUDA finds {count} GPUs", settings.device);
+            ensure!(has_driver(), Device, "device={device}, but this machine has no NVIDIA driver");
+            let &count = GPUS.as_ref().map_err(|cause| {
+                error!(Device, "device={device}, but CUDA did not load ({cause}); `make CUDA=1` installs it")
+            })?;
+            ensure!(index < count, Device, "device={device}, but CUDA finds {count} GPUs");
             Ok(Some(tch::Device::Cuda(index)))
         }
-        Device::Auto if has_driver() && GPUS.as_ref().is_ok_and(|&count| count > 0) => Ok(Some(tch::Device::Cuda(0))),
+        Device::Auto if has_gpu() => Ok(Some(tch::Device::Cuda(0))),
         _ if settings.backend == Backend::Torch => {
             tch::set_num_threads(rayon::current_num_threads() as i32);
             Ok(Some(tch::Device::Cpu))

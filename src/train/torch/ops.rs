@@ -1,94 +1,122 @@
-//! Small tensor helpers: moving data, and gradients at a cut of the graph.
+//! Small operations on tensors that several parts of this backend share, and libtorch's errors as tmlp's.
 
-use crate::{Error, ErrorKind, Matrix, Result, error, train::backend::SHORTEST};
+use crate::{
+    Error, ErrorKind, Result,
+    train::{backend::MIN_LENGTH, problem::Problem},
+};
+use std::ops::Range;
 use tch::{Device, Kind, TchError, Tensor, kind::Element};
+
+/// How libtorch's CUDA and CPU allocators report failure. It has no error type for it.
+const OUT_OF_MEMORY_PHRASES: [&str; 2] = ["out of memory", "can't allocate memory"];
 
 impl From<TchError> for Error {
     fn from(cause: TchError) -> Self {
-        // The rest is a C++ stack trace.
         let text = cause.to_string();
+        // The other lines are a C++ stack trace.
         let first_line = text.lines().next().unwrap_or_default();
-        let exhausted = ["out of memory", "can't allocate memory"].iter().any(|words| first_line.contains(words));
-        Error::new(if exhausted { ErrorKind::NoMemory } else { ErrorKind::Device }, format!("libtorch: {first_line}"))
+        let is_out_of_memory = OUT_OF_MEMORY_PHRASES.iter().any(|phrase| first_line.contains(phrase));
+        let kind = if is_out_of_memory { ErrorKind::NoMemory } else { ErrorKind::Device };
+        Error::new(kind, format!("libtorch: {first_line}"))
     }
 }
 
-/// A device to put things on.
-#[derive(Debug, Clone, Copy)]
-pub struct Place(pub Device);
+/// The two parts of an array with a row for each node. They share its memory, so writing to them changes it.
+pub struct NodeViews {
+    pub users: Tensor,
+    pub items: Tensor,
+}
 
-impl Place {
-    pub fn zeros(self, shape: &[i64]) -> Result<Tensor> {
-        Ok(Tensor::f_zeros(shape, (Kind::Float, self.0))?)
+impl NodeViews {
+    pub fn of(problem: &Problem, nodes: &Tensor) -> Result<Self> {
+        let users = slice(nodes, &(0..problem.users))?;
+        let items = slice(nodes, &(problem.users..problem.nodes()))?;
+        Ok(Self { users, items })
     }
+}
 
-    pub fn floats(self, values: &[f32]) -> Result<Tensor> {
-        Ok(Tensor::f_from_slice(values)?.f_to_device(self.0)?)
-    }
+/// A view of some rows of a matrix, or of some numbers of a vector.
+pub fn slice(tensor: &Tensor, range: &Range<usize>) -> Result<Tensor> {
+    Ok(tensor.f_narrow(0, range.start as i64, range.len() as i64)?)
+}
 
-    pub fn matrix(self, matrix: &Matrix) -> Result<Tensor> {
-        Ok(self.floats(matrix.values())?.f_view([matrix.rows() as i64, matrix.width() as i64])?)
-    }
-
-    pub fn integers(self, values: impl Iterator<Item = i32>) -> Result<Tensor> {
-        Ok(Tensor::f_from_slice(&values.collect::<Vec<_>>())?.f_to_device(self.0)?)
-    }
-
-    pub fn indices(self, values: impl Iterator<Item = u32>) -> Result<Tensor> {
-        Ok(Tensor::f_from_slice(&values.map(i64::from).collect::<Vec<_>>())?.f_to_device(self.0)?)
-    }
+/// A view of some columns of a matrix.
+pub fn columns(matrix: &Tensor, range: Range<usize>) -> Result<Tensor> {
+    Ok(matrix.f_narrow(1, range.start as i64, range.len() as i64)?)
 }
 
 pub fn download<T: Element + Copy>(tensor: &Tensor, target: &mut [T]) -> Result<()> {
-    Ok(tensor.f_to_device(Device::Cpu)?.f_contiguous()?.f_copy_data(target, target.len())?)
+    let on_host = tensor.f_to_device(Device::Cpu)?.f_contiguous()?;
+    Ok(on_host.f_copy_data(target, target.len())?)
 }
 
-/// The same numbers, as a new start for autograd.
-pub fn leaf(tensor: &Tensor) -> Result<Tensor> {
-    Ok(tensor.f_detach()?.f_set_requires_grad(true)?)
+/// Adds each row of `source` to the row of `target` that `rows` names for it.
+pub fn add_to_rows(target: &Tensor, rows: &Tensor, source: &Tensor) -> Result<()> {
+    let _ = target.shallow_clone().f_index_add_(0, rows, source)?;
+    Ok(())
 }
 
-pub fn gradients<const N: usize>(loss: &Tensor, leaves: [&Tensor; N]) -> Result<[Tensor; N]> {
-    Tensor::f_run_backward(&[loss], &leaves, false, false)?
-        .try_into()
-        .map_err(|_| error!(Internal, "autograd lost a gradient"))
+pub fn sum(tensor: &Tensor) -> Result<Tensor> {
+    Ok(tensor.f_sum(Kind::Float)?)
+}
+
+pub fn sum_of_scalars(scalars: &[Tensor]) -> Result<Tensor> {
+    sum(&Tensor::f_stack(scalars, 0)?)
 }
 
 pub fn row_sums(matrix: &Tensor) -> Result<Tensor> {
-    Ok(matrix.f_sum_dim_intlist(1, false, Kind::Float)?)
+    let keep_dimension = false;
+    Ok(matrix.f_sum_dim_intlist(1, keep_dimension, Kind::Float)?)
 }
 
 pub fn row_dots(a: &Tensor, b: &Tensor) -> Result<Tensor> {
     row_sums(&a.f_mul(b)?)
 }
 
-/// A column of the rows' lengths.
-pub fn lengths(matrix: &Tensor, shortest: f32) -> Result<Tensor> {
-    Ok(matrix.f_norm_scalaropt_dim(2.0, [1], true)?.f_clamp_min(f64::from(shortest))?)
+/// A column of the rows' Euclidean lengths, each at least `min_length`.
+pub fn row_lengths(matrix: &Tensor, min_length: f32) -> Result<Tensor> {
+    let keep_dimension = true;
+    let lengths = matrix.f_norm_scalaropt_dim(2.0, [1], keep_dimension)?;
+    Ok(lengths.f_clamp_min(f64::from(min_length))?)
 }
 
-/// Scales each row to length one, in place, and returns the lengths.
-pub fn to_unit(rows: &mut Tensor) -> Result<Tensor> {
-    // A length that overflows must show as divergence, not as a row of zeros.
-    let lengths = lengths(rows, SHORTEST)?.f_nan_to_num(f64::NAN, f64::NAN, None)?;
-    Ok(rows.f_div_(&lengths).map(|_| lengths)?)
+/// The rows at length one, in a form that autograd can follow.
+pub fn normalized(rows: &Tensor) -> Result<Tensor> {
+    Ok(rows.f_div(&row_lengths(rows, MIN_LENGTH)?)?)
 }
 
-/// The backward pass of [`to_unit`], in place.
-pub fn from_unit(units: &Tensor, lengths: &Tensor, gradient: &mut Tensor) -> Result<()> {
-    let along = row_dots(gradient, units)?.f_unsqueeze(1)?.f_neg()?;
-    Ok(gradient.f_addcmul_(units, &along)?.f_div_(lengths).map(drop)?)
+/// Scales each row to length one, and returns the lengths before.
+pub fn normalize_in_place(rows: &mut Tensor) -> Result<Tensor> {
+    // A length that overflows must show as divergence, not as a row of zeros, so infinity becomes NaN.
+    let lengths = row_lengths(rows, MIN_LENGTH)?.f_nan_to_num(f64::NAN, f64::NAN, None)?;
+    let _ = rows.f_div_(&lengths)?;
+    Ok(lengths)
+}
+
+/// The backward pass of [`normalize_in_place`], in place.
+pub fn normalize_backward(units: &Tensor, lengths: &Tensor, gradient: &mut Tensor) -> Result<()> {
+    // Moving a row along itself changes nothing after scaling, so that part of the gradient goes.
+    let along = row_dots(gradient, units)?.f_unsqueeze(1)?;
+    let _ = gradient.f_addcmul_(units, &along.f_neg()?)?;
+    let _ = gradient.f_div_(lengths)?;
+    Ok(())
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::train::torch::factory::TensorFactory;
 
     #[test]
     fn libtorch_exceptions_become_errors() {
-        let place = Place(Device::Cpu);
-        let mismatched = row_dots(&place.zeros(&[2, 3]).unwrap(), &place.zeros(&[2, 4]).unwrap()).unwrap_err();
-        assert_eq!((mismatched.kind(), mismatched.message().lines().count()), (ErrorKind::Device, 1));
-        assert_eq!(place.zeros(&[1 << 30, 1 << 25]).unwrap_err().kind(), ErrorKind::NoMemory);
+        let factory = TensorFactory { device: Device::Cpu };
+        let narrow = factory.zeros(&[2, 3]).unwrap();
+        let wide = factory.zeros(&[2, 4]).unwrap();
+        let mismatched = row_dots(&narrow, &wide).unwrap_err();
+        assert_eq!(mismatched.kind(), ErrorKind::Device);
+        assert_eq!(mismatched.message().lines().count(), 1);
+
+        let too_large = factory.zeros(&[1 << 30, 1 << 25]).unwrap_err();
+        assert_eq!(too_large.kind(), ErrorKind::NoMemory);
     }
 }

@@ -1,6 +1,6 @@
 //! Ranking and neighbour search on the device, a tile of scores at a time.
 
-use super::ops::{self, Place};
+use super::{factory::TensorFactory, ops};
 use crate::{
     Matrix, Result,
     base::{job::Job, lists::Lists, memory},
@@ -8,46 +8,78 @@ use crate::{
     search::{Hit, Nearest},
 };
 use rayon::prelude::*;
+use std::ops::Range;
 use tch::{Device, Tensor};
 
-/// Each query's best `count` items that aren't among its `barred`.
-pub fn best<'a>(
-    place: Place,
+/// Scores in a tile on a GPU (2 GB), which needs large products to be busy. A score's position must fit in a `u32`.
+const GPU_TILE_SCORES: usize = 1 << 29;
+/// On the CPU (32 MB), where a tile comes out of the host's memory.
+const CPU_TILE_SCORES: usize = 1 << 23;
+
+/// Each query's best `count` items that aren't among its `excluded`.
+pub fn best_items<'a>(
     queries: &Tensor,
     items: &Tensor,
     count: usize,
-    barred: impl Fn(usize) -> &'a [u32],
+    excluded: impl Fn(usize) -> &'a [u32],
     job: &Job,
 ) -> Result<Lists<u32>> {
-    let (query_count, item_count) = (queries.size2()?.0 as usize, items.size2()?.0 as usize);
-    let (count, tile_scores) = (count.min(item_count), if place.0.is_cuda() { 1 << 29 } else { 1 << 23 });
-    let (tile_rows, mut all) = ((tile_scores / item_count).max(1), Lists::default());
+    let query_count = queries.size2()?.0 as usize;
+    let item_count = items.size2()?.0 as usize;
+    let count = count.min(item_count);
+    let tile_scores = if items.device().is_cuda() { GPU_TILE_SCORES } else { CPU_TILE_SCORES };
+    let tile_rows = (tile_scores / item_count).max(1);
+
+    let mut rankings = Lists::default();
     for first in (0..query_count).step_by(tile_rows) {
         job.check()?;
-        let rows = tile_rows.min(query_count - first);
-        let scores = queries.f_narrow(0, first as i64, rows as i64)?.f_mm(&items.f_transpose(0, 1)?)?;
-        let places =
-            (0..rows).flat_map(|row| barred(first + row).iter().map(move |&item| (row * item_count) as u32 + item));
-        _ = scores.f_view([-1])?.f_index_fill_(0, &place.indices(places)?, f64::NEG_INFINITY)?;
-        let mut found = memory::zeroed::<i64>(rows * count)?;
-        ops::download(&scores.f_topk(count as i64, 1, true, true)?.1, &mut found)?;
-        for (query, items) in (first..).zip(found.chunks_exact(count)) {
-            let eligible = count.min(item_count - barred(query).len());
-            all.push(&items[..eligible].iter().map(|&item| item as u32).collect::<Vec<_>>())?;
+        let tile = first..query_count.min(first + tile_rows);
+        let scores = ops::slice(queries, &tile)?.f_mm(&items.f_transpose(0, 1)?)?;
+        exclude(&scores, tile.clone(), &excluded)?;
+        let best = best_columns(&scores, count)?;
+        for (query, best) in tile.zip(best.chunks_exact(count)) {
+            // If too few items are left, the list ends in excluded ones.
+            let eligible = count.min(item_count - excluded(query).len());
+            let ranking: Vec<u32> = best[..eligible].iter().map(|&item| item as u32).collect();
+            rankings.push(&ranking)?;
         }
     }
-    Ok(all)
+    Ok(rankings)
 }
 
-/// A neighbour finder. The device proposes twice as many as are wanted, which covers its rounding and any group of
+/// Sets the scores of excluded items to minus infinity. `scores` has a row for each of `queries`.
+fn exclude<'a>(scores: &Tensor, queries: Range<usize>, excluded: impl Fn(usize) -> &'a [u32]) -> Result<()> {
+    let item_count = scores.size2()?.1 as usize;
+    let mut cells = Vec::new();
+    for (row, query) in queries.enumerate() {
+        let row_start = (row * item_count) as u32;
+        cells.extend(excluded(query).iter().map(|&item| row_start + item));
+    }
+    let cells = TensorFactory::beside(scores).indices(cells.into_iter())?;
+    let _ = scores.f_view([-1])?.f_index_fill_(0, &cells, f64::NEG_INFINITY)?;
+    Ok(())
+}
+
+/// The columns of each row's `count` highest scores, best first, on the host.
+fn best_columns(scores: &Tensor, count: usize) -> Result<Vec<i64>> {
+    let largest = true;
+    let sorted = true;
+    let (_, columns) = scores.f_topk(count as i64, 1, largest, sorted)?;
+    let mut on_host = memory::zeroed(columns.numel())?;
+    ops::download(&columns, &mut on_host)?;
+    Ok(on_host)
+}
+
+/// A neighbour finder. The device proposes over twice as many as are wanted, which covers its rounding and any group of
 /// identical rows; the canonical score then decides, so that the lists are the CPU's.
 pub fn neighbors(device: Device, unit_rows: Matrix, items: &[u32], nearest: &Nearest, job: &Job) -> Result<()> {
     if items.is_empty() {
         return Ok(());
     }
-    let (place, selves): (_, Vec<u32>) = (Place(device), (0..items.len() as u32).collect());
-    let rows = place.matrix(&unit_rows)?;
-    let proposed = best(place, &rows, &rows, 2 * nearest.wanted() + 2, |row| &selves[row..=row], job)?;
+    let rows = TensorFactory { device }.matrix(&unit_rows)?;
+    let row_numbers: Vec<u32> = (0..items.len() as u32).collect();
+    let itself = |row: usize| &row_numbers[row..=row];
+    let proposed = best_items(&rows, &rows, 2 * nearest.wanted() + 2, itself, job)?;
     items.par_iter().enumerate().for_each(|(row, &item)| {
         for &other in proposed.get(row) {
             let score = float::score(unit_rows.row(row), unit_rows.row(other as usize));

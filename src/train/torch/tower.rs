@@ -1,5 +1,6 @@
 //! The towers' description, run by tch.
 
+use super::ops;
 use crate::{
     Result,
     base::settings::Activation,
@@ -7,49 +8,65 @@ use crate::{
 };
 use tch::{Kind, Tensor};
 
-pub fn encode(encoder: &Encoder, parameters: &Tensor, inputs: &[Tensor], noise: Option<u32>) -> Result<Tensor> {
-    let outputs = encoder.towers.iter().zip(inputs).map(|(tower, input)| run(tower, parameters, input, noise));
-    let joined = Tensor::f_cat(&outputs.collect::<Result<Vec<_>>>()?, 1)?;
+/// Encodes all items. Dropout applies only with a seed.
+pub fn encode(encoder: &Encoder, parameters: &Tensor, inputs: &[Tensor], dropout_seed: Option<u32>) -> Result<Tensor> {
+    let noise = dropout_seed.map(|seed| Noise { seed, first_row: 0 });
+    let mut outputs = Vec::new();
+    for (tower, input) in encoder.towers.iter().zip(inputs) {
+        outputs.push(run(tower, parameters, input, noise)?);
+    }
+    let joined = Tensor::f_cat(&outputs, 1)?;
     match &encoder.fuser {
         Some(fuser) => run(fuser, parameters, &joined, None),
         None => Ok(joined),
     }
 }
 
-fn run(tower: &Tower, parameters: &Tensor, input: &Tensor, noise: Option<u32>) -> Result<Tensor> {
-    tower.layers.iter().enumerate().try_fold(input.shallow_clone(), |rows, (position, &layer)| {
-        let (weights, biases) = layer.ranges().unwrap_or_default();
-        let part = |range: std::ops::Range<usize>| parameters.f_narrow(0, range.start as i64, range.len() as i64);
-        Ok(match (layer, noise) {
-            (Layer::Linear { inputs, .. }, _) => {
-                part(biases)?.f_addmm(&rows, &part(weights)?.f_view([inputs as i64, -1])?)?
+fn run(tower: &Tower, parameters: &Tensor, input: &Tensor, noise: Option<Noise>) -> Result<Tensor> {
+    let mut rows = input.shallow_clone();
+    for (position, &layer) in tower.layers.iter().enumerate() {
+        let (weight_range, bias_range) = layer.ranges().unwrap_or_default();
+        rows = match layer {
+            Layer::Linear { inputs, outputs, .. } => {
+                let biases = ops::slice(parameters, &bias_range)?;
+                let weights = ops::slice(parameters, &weight_range)?.f_view([inputs as i64, outputs as i64])?;
+                biases.f_addmm(&rows, &weights)?
             }
-            (Layer::Norm { width, epsilon, .. }, _) => {
-                rows.f_layer_norm([width as i64], Some(part(weights)?), Some(part(biases)?), epsilon.into(), false)?
+            Layer::Norm { width, epsilon, .. } => {
+                let gains = ops::slice(parameters, &weight_range)?;
+                let biases = ops::slice(parameters, &bias_range)?;
+                let use_cudnn = false;
+                rows.f_layer_norm([width as i64], Some(gains), Some(biases), epsilon.into(), use_cudnn)?
             }
-            (Layer::Activation(Activation::Tanh), _) => rows.f_tanh()?,
-            (Layer::Activation(Activation::Sigmoid), _) => rows.f_sigmoid()?,
-            (Layer::Activation(Activation::Relu), _) => rows.f_relu()?,
-            (Layer::Activation(Activation::LeakyRelu), _) => rows.f_leaky_relu()?,
-            (Layer::Dropout(rate), Some(seed)) => {
-                drop_out(&rows, Noise { seed, first_row: 0 }.key(position, tower), rate)?
-            }
-            (Layer::Dropout(_), None) => rows,
-        })
-    })
+            Layer::Activation(Activation::Tanh) => rows.f_tanh()?,
+            Layer::Activation(Activation::Sigmoid) => rows.f_sigmoid()?,
+            Layer::Activation(Activation::Relu) => rows.f_relu()?,
+            Layer::Activation(Activation::LeakyRelu) => rows.f_leaky_relu()?,
+            Layer::Dropout(rate) => match noise {
+                Some(noise) => drop_out(&rows, noise.key(tower.layer_id(position)), rate)?,
+                None => rows,
+            },
+        };
+    }
+    Ok(rows)
 }
 
-/// [`Noise`]'s hash in 64-bit integers: libtorch's own generator is shared by the whole process.
+/// [`Noise`]'s dropout. libtorch's own would draw from a generator that the whole process shares.
 fn drop_out(rows: &Tensor, key: u32, rate: f32) -> Result<Tensor> {
-    let low_half = i64::from(u32::MAX);
-    let mix = |hash: Tensor| {
-        hash.f_bitwise_xor_tensor(&hash.f_bitwise_right_shift_tensor_scalar(16)?)?
-            .f_mul_scalar(i64::from(Noise::MIXER))?
-            .f_bitwise_and(low_half)
-    };
-    let places = Tensor::f_arange(rows.numel() as i64, (Kind::Int64, rows.device()))?
-        .f_add_scalar(i64::from(key))?
-        .f_bitwise_and(low_half)?;
-    let kept = mix(mix(places)?)?.f_ge(i64::from(Noise::cutoff(rate)))?.f_view_as(rows)?;
+    let positions = Tensor::f_arange(rows.numel() as i64, (Kind::Int64, rows.device()))?;
+    let keys = wrap_to_u32(&positions.f_add_scalar(i64::from(key))?)?;
+    let hashes = mix(&mix(&keys)?)?;
+    let kept = hashes.f_ge(i64::from(Noise::cutoff(rate)))?.f_view_as(rows)?;
     Ok(rows.f_mul(&kept)?.f_div_scalar(f64::from(1.0 - rate))?)
+}
+
+/// One round of [`Noise`]'s hash.
+fn mix(hashes: &Tensor) -> Result<Tensor> {
+    let folded = hashes.f_bitwise_xor_tensor(&hashes.f_bitwise_right_shift_tensor_scalar(16)?)?;
+    wrap_to_u32(&folded.f_mul_scalar(i64::from(Noise::MIXER))?)
+}
+
+/// tch has no unsigned 32-bit tensors, so the hash is taken in 64 bits and masked.
+fn wrap_to_u32(values: &Tensor) -> Result<Tensor> {
+    Ok(values.f_bitwise_and(i64::from(u32::MAX))?)
 }
