@@ -18,7 +18,7 @@ mod problem;
 mod recipe;
 mod session;
 mod start;
-#[cfg(all(test, feature = "torch"))]
+#[cfg(test)]
 mod tests;
 #[cfg(feature = "torch")]
 mod torch;

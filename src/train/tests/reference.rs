@@ -1,158 +1,295 @@
-//! The losses written out from their definitions: dense, in f64, and sharing no code with either backend.
+//! The first step's loss, written out from the definitions: dense, in f64, and sharing no code with either backend.
 
 use crate::{
-    base::settings::{Activation, Aggregator, Architecture},
+    base::settings::Activation,
     model::tower::{Layer, Tower},
     train::{
-        plan::{DROPPED, Plan},
-        problem::{Problem, Regime},
+        backend::{ITEMS, TOWERS, USERS, Weights},
+        plan::{DROPPED, Plan, Step},
+        problem::Problem,
+        recipe::{Aggregation, AlignmentScope, Ranking, Softmax},
     },
 };
 
-type Rows = Vec<Vec<f64>>;
+type Vector = Vec<f64>;
 
-fn dot(a: &[f64], b: &[f64]) -> f64 {
+#[derive(Clone, Copy)]
+struct UserItem {
+    user: usize,
+    item: usize,
+}
+
+pub fn widened(values: &[f32]) -> Vector {
+    values.iter().map(|&value| f64::from(value)).collect()
+}
+
+pub fn dot(a: &[f64], b: &[f64]) -> f64 {
     a.iter().zip(b).map(|(a, b)| a * b).sum()
 }
 
+pub fn add_scaled(target: &mut [f64], factor: f64, source: &[f64]) {
+    for (target, source) in target.iter_mut().zip(source) {
+        *target += factor * source;
+    }
+}
+
+fn scale(values: &mut [f64], factor: f64) {
+    for value in values {
+        *value *= factor;
+    }
+}
+
+fn length(values: &[f64]) -> f64 {
+    dot(values, values).sqrt()
+}
+
 fn cosine(a: &[f64], b: &[f64]) -> f64 {
-    dot(a, b) / (dot(a, a).sqrt().max(1e-8) * dot(b, b).sqrt().max(1e-8))
+    dot(a, b) / (length(a).max(1e-8) * length(b).max(1e-8))
 }
 
-fn scaled(row: &[f64], factor: f64) -> Vec<f64> {
-    row.iter().map(|value| value * factor).collect()
+fn mean(values: impl ExactSizeIterator<Item = f64>) -> f64 {
+    let count = values.len() as f64;
+    values.sum::<f64>() / count
 }
 
-fn softplus(x: f64) -> f64 {
-    x.exp().ln_1p()
+fn table_row(table: &[f64], rows: usize, row: usize) -> &[f64] {
+    let width = table.len() / rows;
+    &table[row * width..][..width]
 }
 
-fn run_tower(tower: &Tower, parameters: &[f64], input: Vec<f64>) -> Vec<f64> {
-    tower.layers.iter().fold(input, |x, layer| match *layer {
+fn activate(kind: Activation, x: f64) -> f64 {
+    match kind {
+        Activation::Tanh => x.tanh(),
+        Activation::Sigmoid => 1.0 / (1.0 + (-x).exp()),
+        Activation::Relu => x.max(0.0),
+        Activation::LeakyRelu => x.max(0.01 * x),
+    }
+}
+
+fn run_layer(layer: Layer, parameters: &[f64], x: &[f64]) -> Vector {
+    match layer {
         Layer::Linear { inputs, outputs, at } => {
-            let weight = |input: usize, output: usize| parameters[at + input * outputs + output];
-            (0..outputs)
-                .map(|output| {
-                    weight(inputs, output) + (0..inputs).map(|input| x[input] * weight(input, output)).sum::<f64>()
-                })
-                .collect()
+            let (weights, biases) = parameters[at..].split_at(inputs * outputs);
+            let mut y = biases[..outputs].to_vec();
+            for (&input, row) in x.iter().zip(weights.chunks(outputs)) {
+                add_scaled(&mut y, input, row);
+            }
+            y
         }
         Layer::Norm { width, epsilon, at } => {
-            let mean = x.iter().sum::<f64>() / width as f64;
-            let deviation =
-                (x.iter().map(|x| (x - mean).powi(2)).sum::<f64>() / width as f64 + f64::from(epsilon)).sqrt();
-            (0..width).map(|i| (x[i] - mean) / deviation * parameters[at + i] + parameters[at + width + i]).collect()
+            let (gains, biases) = parameters[at..].split_at(width);
+            let center = mean(x.iter().copied());
+            let variance = mean(x.iter().map(|x| (x - center).powi(2)));
+            let deviation = (variance + f64::from(epsilon)).sqrt();
+            (0..width).map(|i| (x[i] - center) / deviation * gains[i] + biases[i]).collect()
         }
-        Layer::Activation(Activation::Tanh) => x.iter().map(|x| x.tanh()).collect(),
-        Layer::Activation(Activation::Sigmoid) => x.iter().map(|x| 1.0 / (1.0 + (-x).exp())).collect(),
-        Layer::Activation(Activation::Relu) => x.iter().map(|x| x.max(0.0)).collect(),
-        Layer::Activation(Activation::LeakyRelu) => x.iter().map(|x| x.max(0.01 * x)).collect(),
+        Layer::Activation(kind) => x.iter().map(|&x| activate(kind, x)).collect(),
         Layer::Dropout(_) => unreachable!("the reference has no dropout"),
-    })
-}
-
-fn encode(problem: &Problem, [users, items, towers]: &[Vec<f64>; 3]) -> Rows {
-    let item_row = |(item, own): (usize, &[f64])| {
-        let each = problem.encoder.towers.iter().zip(problem.inputs);
-        let mut row: Vec<f64> = each
-            .flat_map(|(tower, input)| run_tower(tower, towers, input.row(item).iter().map(|&x| x.into()).collect()))
-            .collect();
-        if let Some(fuser) = &problem.encoder.fuser {
-            row = run_tower(fuser, towers, row);
-        }
-        [&row, own].concat()
-    };
-    let rows = users
-        .chunks(problem.width)
-        .map(<[f64]>::to_vec)
-        .chain(items.chunks(items.len() / problem.items).enumerate().map(item_row));
-    rows.map(|row| if problem.unit_rows() { scaled(&row, dot(&row, &row).sqrt().recip()) } else { row }).collect()
-}
-
-fn aggregate(problem: &Problem, edges: &[(usize, usize)], ego: Rows) -> Rows {
-    let settings = problem.settings;
-    let degree = |node: usize| edges.iter().filter(|edge| edge.0 == node || edge.1 == node).count() as f64;
-    let weights: Vec<f64> = edges.iter().map(|&(user, item)| (degree(user) * degree(item)).sqrt().recip()).collect();
-    let (refines, zeros) = (settings.aggregator == Aggregator::LayerGcn, vec![vec![0.0; problem.width]; ego.len()]);
-    let (mut layer, mut total) =
-        (ego.clone(), if refines && !problem.unit_rows() { zeros.clone() } else { ego.clone() });
-    let add = |target: &mut Vec<f64>, source: Vec<f64>| {
-        target.iter_mut().zip(source).for_each(|(target, source)| *target += source)
-    };
-    for _ in 0..settings.layers {
-        let mut next = zeros.clone();
-        for (&(user, item), &weight) in edges.iter().zip(&weights) {
-            add(&mut next[user], scaled(&layer[item], weight));
-            add(&mut next[item], scaled(&layer[user], weight));
-        }
-        let factor =
-            |row: &[f64], ego: &[f64]| if refines { cosine(row, ego) + f64::from(settings.epsilon) } else { 1.0 };
-        layer = next.iter().zip(&ego).map(|(row, ego)| scaled(row, factor(row, ego))).collect();
-        total.iter_mut().zip(layer.clone()).for_each(|(total, row)| add(total, row));
     }
-    let takes_mean = !refines && !problem.unit_rows();
-    total.iter().map(|row| scaled(row, if takes_mean { 1.0 / (settings.layers + 1) as f64 } else { 1.0 })).collect()
 }
 
-/// The first step's loss, and its L2 penalty.
-pub fn loss(problem: &Problem, plan: &Plan, weights: &[Vec<f64>; 3]) -> (f64, f64) {
-    let (settings, step, softmax) = (problem.settings, &plan.steps[0], problem.regime == Regime::Softmax);
-    let shown =
-        problem.histories.pairs().zip(&plan.labels).filter(|&(_, &label)| label < DROPPED && !(softmax && label == 0));
-    let edges: Vec<_> = shown.map(|((user, item), _)| (user as usize, problem.users + item as usize)).collect();
-    let vectors = aggregate(problem, &edges, encode(problem, weights));
-    let (z_user, z_item) = vectors.split_at(problem.users);
-    let pairs: Vec<_> =
-        step.positives.pairs().map(|(at, item)| (step.users[at as usize] as usize, item as usize)).collect();
-    let negatives: Vec<usize> = step.negatives.iter().map(|&item| item as usize).collect();
-    let (tau, per_pair) = (
-        f64::from(settings.tau),
-        if settings.model == Architecture::LayerGcn { 1.0 } else { 1.0 / pairs.len() as f64 },
-    );
-    let link = |a: usize, b: usize| {
-        problem.neighbors.get(a).iter().find(|link| link.row as usize == b).map_or(0.0, |link| f64::from(link.score))
-    };
-    let similarity = |a: usize, b: usize| cosine(&z_item[a], &z_item[b]) / tau;
-    let drawn: Vec<usize> = pairs.iter().map(|pair| pair.1).chain(negatives.iter().copied()).collect();
+fn run_tower(tower: &Tower, parameters: &[f64], input: Vector) -> Vector {
+    tower.layers.iter().fold(input, |x, &layer| run_layer(layer, parameters, &x))
+}
 
-    let ranking = |(at, &(user, item)): (usize, &(usize, usize))| {
-        let users_of =
-            |item: usize| problem.histories.values().iter().filter(|&&other| other as usize == item).count() as f64;
-        let odds = |item: usize| {
-            (cosine(&z_user[user], &z_item[item]) / f64::from(settings.temperature)).exp()
-                * (users_of(item) + 1.0).powf(settings.popularity.into())
-        };
-        if softmax {
-            (negatives.iter().map(|&other| odds(other)).sum::<f64>() / odds(item)).ln_1p()
-        } else {
-            softplus(dot(&z_user[user], &z_item[negatives[at]]) - dot(&z_user[user], &z_item[item]))
+/// Each node's vector before aggregation.
+fn encode(problem: &Problem, weights: &Weights<Vector>) -> Vec<Vector> {
+    let mut nodes: Vec<Vector> = weights[USERS].chunks(problem.width).map(<[f64]>::to_vec).collect();
+    for item in 0..problem.items {
+        let mut row = Vec::new();
+        for (tower, input) in problem.encoder.towers.iter().zip(problem.inputs) {
+            row.extend(run_tower(tower, &weights[TOWERS], widened(input.row(item))));
         }
-    };
-    let alignment = || {
-        if softmax {
-            let (all, count) = (0..problem.items, problem.items as f64);
-            let to_second_order = |a| all.clone().map(move |b| 1.0 + similarity(a, b) + similarity(a, b).powi(2) / 2.0);
-            let near = |a| (all.clone().map(|b| link(a, b) * similarity(a, b).exp()).sum::<f64>() / 2.0).ln_1p();
-            return (all.clone().flat_map(to_second_order).sum::<f64>() / count.powi(2)).ln()
-                - all.clone().map(near).sum::<f64>() / count;
+        if let Some(fuser) = &problem.encoder.fuser {
+            row = run_tower(fuser, &weights[TOWERS], row);
         }
-        let of_draw = |i: usize| {
-            let affinity = |j: usize| if i == j { 1.0 } else { similarity(drawn[i], drawn[j]).exp() };
-            let near: f64 = (0..drawn.len()).map(|j| affinity(j) * link(drawn[i], drawn[j])).sum();
-            -(near / (0..drawn.len()).map(affinity).sum::<f64>() + 1e-8).ln()
+        row.extend(table_row(&weights[ITEMS], problem.items, item));
+        nodes.push(row);
+    }
+    if problem.recipe.unit_rows {
+        for row in &mut nodes {
+            let factor = length(row).recip();
+            scale(row, factor);
+        }
+    }
+    nodes
+}
+
+/// The interactions that aggregation sees in the first step.
+fn visible_edges(problem: &Problem, plan: &Plan) -> Vec<UserItem> {
+    let hides_own_edges = matches!(problem.recipe.ranking, Ranking::Softmax(_));
+    let mut edges = Vec::new();
+    for ((user, item), &label) in problem.histories.pairs().zip(&plan.labels) {
+        let is_hidden = label >= DROPPED || (hides_own_edges && label == 0);
+        if !is_hidden {
+            edges.push(UserItem { user: user as usize, item: item as usize });
+        }
+    }
+    edges
+}
+
+/// Â × `nodes`.
+fn propagate(problem: &Problem, edges: &[UserItem], nodes: &[Vector]) -> Vec<Vector> {
+    let mut product = vec![vec![0.0; problem.width]; nodes.len()];
+    for edge in edges {
+        let user_degree = edges.iter().filter(|other| other.user == edge.user).count();
+        let item_degree = edges.iter().filter(|other| other.item == edge.item).count();
+        let weight = ((user_degree * item_degree) as f64).sqrt().recip();
+        let item_node = problem.users + edge.item;
+        add_scaled(&mut product[edge.user], weight, &nodes[item_node]);
+        add_scaled(&mut product[item_node], weight, &nodes[edge.user]);
+    }
+    product
+}
+
+/// The recipe's `includes_ego` and `score_scale` are not read here, so that the tests check them too.
+fn aggregate(problem: &Problem, edges: &[UserItem], ego: Vec<Vector>) -> Vec<Vector> {
+    let is_tmlp = problem.recipe.towers.is_some();
+    let mut layers = vec![ego];
+    match problem.recipe.aggregation {
+        Aggregation::Sum { layers: hops } => {
+            for hop in 0..hops {
+                layers.push(propagate(problem, edges, &layers[hop]));
+            }
+            // TMLP sums its layers, and LightGCN takes their mean.
+            let weight = if is_tmlp { 1.0 } else { 1.0 / layers.len() as f64 };
+            weighted_sum(&layers, weight)
+        }
+        Aggregation::Refined { layers: hops, epsilon, .. } => {
+            for hop in 0..hops {
+                let mut layer = propagate(problem, edges, &layers[hop]);
+                for (row, ego_row) in layer.iter_mut().zip(&layers[0]) {
+                    let factor = cosine(row, ego_row) + f64::from(epsilon);
+                    scale(row, factor);
+                }
+                layers.push(layer);
+            }
+            // TMLP keeps the ego layer, and LayerGCN leaves it out.
+            let summed = if is_tmlp { &layers[..] } else { &layers[1..] };
+            weighted_sum(summed, 1.0)
+        }
+    }
+}
+
+fn weighted_sum(layers: &[Vec<Vector>], weight: f64) -> Vec<Vector> {
+    let mut total: Vec<Vector> = layers[0].iter().map(|row| vec![0.0; row.len()]).collect();
+    for layer in layers {
+        for (total, row) in total.iter_mut().zip(layer) {
+            add_scaled(total, weight, row);
+        }
+    }
+    total
+}
+
+fn interactions(step: &Step) -> Vec<UserItem> {
+    let pairs = step.positives.pairs();
+    pairs.map(|(index, item)| UserItem { user: step.users[index as usize] as usize, item: item as usize }).collect()
+}
+
+fn drawn_items(step: &Step) -> Vec<usize> {
+    step.positives.values().iter().chain(&step.negatives).map(|&item| item as usize).collect()
+}
+
+fn interaction_weight(problem: &Problem, step: &Step) -> f64 {
+    if problem.recipe.sums_over_batch { 1.0 } else { 1.0 / step.positives.values().len() as f64 }
+}
+
+/// Summed over the step's interactions.
+fn softmax_loss(softmax: Softmax, problem: &Problem, step: &Step, users: &[Vector], items: &[Vector]) -> f64 {
+    let odds = |user: usize, item: usize| {
+        let degree = problem.histories.values().iter().filter(|&&other| other as usize == item).count();
+        let popularity = (degree as f64 + 1.0).powf(softmax.popularity.into());
+        (cosine(&users[user], &items[item]) / f64::from(softmax.temperature)).exp() * popularity
+    };
+    let mut loss = 0.0;
+    for UserItem { user, item } in interactions(step) {
+        let negatives: f64 = step.negatives.iter().map(|&negative| odds(user, negative as usize)).sum();
+        let probability = odds(user, item) / (odds(user, item) + negatives);
+        loss -= probability.ln();
+    }
+    loss
+}
+
+/// Summed over the step's interactions.
+fn bpr_loss(step: &Step, users: &[Vector], items: &[Vector]) -> f64 {
+    let mut loss = 0.0;
+    for (UserItem { user, item }, &negative) in interactions(step).into_iter().zip(&step.negatives) {
+        let margin = dot(&users[user], &items[negative as usize]) - dot(&users[user], &items[item]);
+        loss += margin.exp().ln_1p();
+    }
+    loss
+}
+
+/// Zero unless `other` is a neighbour of `item`.
+fn neighbor_weight(problem: &Problem, item: usize, other: usize) -> f64 {
+    let link = problem.neighbors.get(item).iter().find(|link| link.row as usize == other);
+    link.map_or(0.0, |link| f64::from(link.score))
+}
+
+fn catalog_alignment_loss(tau: f64, problem: &Problem, items: &[Vector]) -> f64 {
+    let count = items.len() as f64;
+    let mut all_pairs = 0.0;
+    let mut attraction = 0.0;
+    for item in 0..items.len() {
+        let mut near = 0.0;
+        for other in 0..items.len() {
+            let similarity = cosine(&items[item], &items[other]) / tau;
+            all_pairs += 1.0 + similarity + similarity.powi(2) / 2.0;
+            near += neighbor_weight(problem, item, other) * similarity.exp();
+        }
+        attraction += (near / 2.0).ln_1p();
+    }
+    (all_pairs / count.powi(2)).ln() - attraction / count
+}
+
+fn batch_alignment_loss(tau: f64, problem: &Problem, step: &Step, items: &[Vector]) -> f64 {
+    let drawn = drawn_items(step);
+    let mut loss = 0.0;
+    for (draw, &item) in drawn.iter().enumerate() {
+        let mut near = 0.0;
+        let mut all = 0.0;
+        for (other_draw, &other) in drawn.iter().enumerate() {
+            let similarity = if draw == other_draw { 0.0 } else { cosine(&items[item], &items[other]) / tau };
+            near += neighbor_weight(problem, item, other) * similarity.exp();
+            all += similarity.exp();
+        }
+        loss -= (near / all + 1e-8).ln();
+    }
+    loss / drawn.len() as f64
+}
+
+/// Ranking and alignment, without the L2 penalty.
+pub fn loss(problem: &Problem, plan: &Plan, weights: &Weights<Vector>) -> f64 {
+    let step = &plan.steps[0];
+    let nodes = aggregate(problem, &visible_edges(problem, plan), encode(problem, weights));
+    let (users, items) = nodes.split_at(problem.users);
+
+    let ranking = match problem.recipe.ranking {
+        Ranking::Softmax(softmax) => softmax_loss(softmax, problem, step, users, items),
+        Ranking::Bpr(_) => bpr_loss(step, users, items),
+    };
+    let mut loss = interaction_weight(problem, step) * ranking;
+    if let Some(alignment) = problem.recipe.alignment {
+        let tau = f64::from(alignment.tau);
+        let unweighted = match alignment.scope {
+            AlignmentScope::Catalog => catalog_alignment_loss(tau, problem, items),
+            AlignmentScope::Batch => batch_alignment_loss(tau, problem, step, items),
         };
-        (0..drawn.len()).map(of_draw).sum::<f64>() / drawn.len() as f64
-    };
-    let aligned = if problem.alpha > 0.0 { f64::from(problem.alpha) * alignment() } else { 0.0 };
-    let squares = |table: &[f64], rows: usize, row: usize| {
-        table.chunks(table.len() / rows).nth(row).map_or(0.0, |row| dot(row, row))
-    };
-    let penalty = pairs
-        .iter()
-        .map(|pair| squares(&weights[0], problem.users, pair.0))
-        .chain(drawn.iter().map(|&item| squares(&weights[1], problem.items, item)));
-    (
-        per_pair * pairs.iter().enumerate().map(ranking).sum::<f64>() + aligned,
-        per_pair * f64::from(settings.l2) * penalty.sum::<f64>() / 2.0,
-    )
+        loss += f64::from(alignment.alpha) * unweighted;
+    }
+    loss
+}
+
+pub fn l2_penalty(problem: &Problem, plan: &Plan, weights: &Weights<Vector>) -> f64 {
+    let step = &plan.steps[0];
+    let mut squares = 0.0;
+    for interaction in interactions(step) {
+        let row = table_row(&weights[USERS], problem.users, interaction.user);
+        squares += dot(row, row);
+    }
+    for item in drawn_items(step) {
+        let row = table_row(&weights[ITEMS], problem.items, item);
+        squares += dot(row, row);
+    }
+    interaction_weight(problem, step) * f64::from(problem.recipe.l2) * squares / 2.0
 }
