@@ -11,35 +11,35 @@ use crate::{
 };
 use std::sync::Arc;
 
-/// Interactions from one source, with ids of their own.
+/// Interactions from one source, which numbers its users and items by itself.
 #[derive(Debug, Default)]
 pub struct Interactions {
     pub(crate) users: Ids,
     pub(crate) items: Ids,
-    /// Rows of `users` and `items`. Repeats are still here.
+    /// Each interaction as a row of `users` and a row of `items`, in the order given and with any repeats.
     pub(crate) pairs: Vec<(u32, u32)>,
     /// One for each pair, if known. Only their order matters; files give microseconds since 1970.
     pub(crate) times: Option<Vec<i64>>,
 }
 
 impl Interactions {
+    /// The lists run in parallel: `users[i]` chose `items[i]` at `times[i]`.
     pub fn new(users: IdList, items: IdList, times: Option<&[i64]>) -> Result<Self> {
         let count = users.len();
         ensure!(items.len() == count, InvalidArgument, "there are {count} users but {} items", items.len());
-        let timed = times.map_or(count, <[i64]>::len);
-        ensure!(timed == count, InvalidArgument, "there are {count} interactions but {timed} times");
-        ensure!(
-            count <= limits::INTERACTIONS,
-            Limit,
-            "there are {count} interactions; the limit is {}",
-            limits::INTERACTIONS
-        );
-        let times = times.map(|times| memory::collect(times.iter().copied())).transpose()?;
-        let mut all = Self { pairs: memory::with_capacity(count)?, times, ..Self::default() };
-        for (at, (user, item)) in users.iter().zip(items.iter()).enumerate() {
-            all.push(user, item).map_err(|error| error.at(format_args!("interaction {at}")))?;
+        if let Some(times) = times {
+            ensure!(times.len() == count, InvalidArgument, "there are {count} interactions but {} times", times.len());
         }
-        Ok(all)
+        check_interaction_count(count)?;
+
+        let mut interactions = Self { pairs: memory::with_capacity(count)?, ..Self::default() };
+        if let Some(times) = times {
+            interactions.times = Some(memory::collect(times.iter().copied())?);
+        }
+        for (index, (user, item)) in users.iter().zip(items.iter()).enumerate() {
+            interactions.push(user, item).map_err(|error| error.at(format_args!("interaction {index}")))?;
+        }
+        Ok(interactions)
     }
 
     pub fn len(&self) -> usize {
@@ -71,6 +71,12 @@ impl Interactions {
     }
 }
 
+fn check_interaction_count(count: usize) -> Result<()> {
+    let limit = limits::INTERACTIONS;
+    ensure!(count <= limit, Limit, "there are {count} interactions; the limit is {limit}");
+    Ok(())
+}
+
 /// What a set of interactions is for.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Part {
@@ -79,6 +85,7 @@ pub enum Part {
     Test,
 }
 
+/// Interactions, features and neighbour lists, for pruning, training or evaluating.
 #[derive(Debug, Default)]
 pub struct Dataset {
     interactions: Vec<(Part, Interactions)>,
@@ -96,21 +103,17 @@ impl Dataset {
         self.add_parts(vec![(part, interactions)])
     }
 
+    /// Adds all of `parts`, or on an error none.
     pub(crate) fn add_parts(&mut self, parts: Vec<(Part, Interactions)>) -> Result<()> {
-        let total: usize = self.interactions.iter().chain(&parts).map(|(_, all)| all.len()).sum();
-        ensure!(
-            total <= limits::INTERACTIONS,
-            Limit,
-            "there are {total} interactions; the limit is {}",
-            limits::INTERACTIONS
-        );
+        let total = self.interactions.iter().chain(&parts).map(|(_, interactions)| interactions.len()).sum();
+        check_interaction_count(total)?;
         self.interactions.extend(parts);
         Ok(())
     }
 
     pub fn add_features(&mut self, features: impl Into<Arc<Features>>) -> Result<()> {
         let features = features.into();
-        self.check_new(features.name(), self.features.iter().map(|known| known.name()))?;
+        check_new_modality(features.name(), self.features.iter().map(|known| known.name()))?;
         self.features.push(features);
         Ok(())
     }
@@ -118,19 +121,15 @@ impl Dataset {
     /// Lists named like a set of features stand in for that modality's neighbour search.
     pub fn add_neighbors(&mut self, lists: impl Into<Arc<NeighborLists>>) -> Result<()> {
         let lists = lists.into();
-        self.check_new(lists.name(), self.neighbors.iter().map(|known| known.name()))?;
+        check_new_modality(lists.name(), self.neighbors.iter().map(|known| known.name()))?;
         self.neighbors.push(lists);
         Ok(())
     }
 
-    fn check_new<'a>(&self, name: &str, mut taken: impl ExactSizeIterator<Item = &'a str>) -> Result<()> {
-        ensure!(taken.len() < limits::MODALITIES, Limit, "there are more than {} modalities", limits::MODALITIES);
-        ensure!(taken.all(|known| known != name), InvalidArgument, "the modality {name:?} is given twice");
-        Ok(())
-    }
-
+    /// Every source that was added to `part`, in the order added.
     pub fn interactions(&self, part: Part) -> impl Iterator<Item = &Interactions> + Clone {
-        self.interactions.iter().filter(move |(its, _)| *its == part).map(|(_, interactions)| interactions)
+        let in_part = self.interactions.iter().filter(move |(source_part, _)| *source_part == part);
+        in_part.map(|(_, interactions)| interactions)
     }
 
     pub fn features(&self) -> &[Arc<Features>] {
@@ -140,4 +139,11 @@ impl Dataset {
     pub fn neighbors(&self) -> &[Arc<NeighborLists>] {
         &self.neighbors
     }
+}
+
+/// Fails unless there is room for another modality, and its name is not among `taken`.
+fn check_new_modality<'a>(name: &str, mut taken: impl ExactSizeIterator<Item = &'a str>) -> Result<()> {
+    ensure!(taken.len() < limits::MODALITIES, Limit, "there are more than {} modalities", limits::MODALITIES);
+    ensure!(taken.all(|known| known != name), InvalidArgument, "the modality {name:?} is given twice");
+    Ok(())
 }

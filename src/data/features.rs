@@ -3,23 +3,28 @@
 use super::ids::Ids;
 use crate::{Matrix, Result, base::limits, ensure, error};
 
+/// Keeps a modality's name short enough for option names (`weight.NAME`) and messages.
+const MAX_NAME_BYTES: usize = 64;
+
 fn check_name(name: &str) -> Result<()> {
-    let plain = name.chars().all(|letter| letter.is_alphanumeric() || "_-.".contains(letter));
+    let is_plain = name.chars().all(|letter| letter.is_alphanumeric() || "_-.".contains(letter));
+    let length_fits = (1..=MAX_NAME_BYTES).contains(&name.len());
     ensure!(
-        plain && (1..=64).contains(&name.len()),
+        is_plain && length_fits,
         InvalidArgument,
-        "the modality name {name:?} must be 1 to 64 letters, digits, dots, dashes or underscores"
+        "the modality name {name:?} must be 1 to {MAX_NAME_BYTES} letters, digits, dots, dashes or underscores"
     );
     Ok(())
 }
 
-fn check_ids(ids: Option<&Ids>, rows: usize) -> Result<()> {
-    let listed = ids.map_or(rows, Ids::len);
-    ensure!(listed == rows, BadInput, "there are {rows} rows but {listed} item ids");
+fn check_id_count(ids: Option<&Ids>, rows: usize) -> Result<()> {
+    if let Some(ids) = ids {
+        ensure!(ids.len() == rows, BadInput, "there are {rows} rows but {} item ids", ids.len());
+    }
     Ok(())
 }
 
-/// One vector an item. A row of zeros means that the item has none.
+/// One vector for each item. A row of zeros means that the item has none.
 #[derive(Debug)]
 pub struct Features {
     name: String,
@@ -39,16 +44,22 @@ impl Features {
     /// Without `ids`, an item's id is its row number.
     pub fn new(name: &str, ids: Option<Ids>, values: Matrix) -> Result<Self> {
         check_name(name)?;
-        let check = || {
-            Self::check_shape(values.rows(), values.width())?;
-            check_ids(ids.as_ref(), values.rows())?;
-            values.first_not_finite().map_or(Ok(()), |(row, column)| {
-                let item = ids.as_ref().map_or(String::new(), |ids| format!(" (item \"{}\")", ids.id(row as u32)));
-                Err(error!(BadInput, "row {row}{item}, column {column} is {}", values.row(row)[column]))
-            })
-        };
-        check().map_err(|error| error.at(format_args!("features {name:?}")))?;
+        Self::check_values(ids.as_ref(), &values).map_err(|error| error.at(format_args!("features {name:?}")))?;
         Ok(Self { name: name.to_owned(), ids, values })
+    }
+
+    fn check_values(ids: Option<&Ids>, values: &Matrix) -> Result<()> {
+        Self::check_shape(values.rows(), values.width())?;
+        check_id_count(ids, values.rows())?;
+        if let Some((row, column)) = values.first_not_finite() {
+            let item = match ids {
+                Some(ids) => format!(" (item \"{}\")", ids.id(row as u32)),
+                None => String::new(),
+            };
+            let value = values.row(row)[column];
+            return Err(error!(BadInput, "row {row}{item}, column {column} is {value}"));
+        }
+        Ok(())
     }
 
     pub fn name(&self) -> &str {
@@ -77,28 +88,24 @@ impl NeighborLists {
     /// Without `ids`, an item's id is its row number.
     pub fn new(name: &str, ids: Option<Ids>, rows: Vec<i64>, width: usize) -> Result<Self> {
         check_name(name)?;
-        let check = || {
-            ensure!(
-                width > 0 && rows.len().is_multiple_of(width),
-                BadInput,
-                "{} entries are not rows of {width}",
-                rows.len()
-            );
-            ensure!(
-                width <= limits::NEIGHBORS,
-                Limit,
-                "the lists are {width} long; the limit is {}",
-                limits::NEIGHBORS
-            );
-            let count = rows.len() / width;
-            Features::check_shape(count, width)?;
-            check_ids(ids.as_ref(), count)?;
-            rows.iter().position(|&row| row >= count as i64).map_or(Ok(()), |at| {
-                Err(error!(BadInput, "row {} names row {}, but there are only {count} rows", at / width, rows[at]))
-            })
-        };
-        check().map_err(|error| error.at(format_args!("neighbours {name:?}")))?;
+        Self::check_entries(ids.as_ref(), &rows, width)
+            .map_err(|error| error.at(format_args!("neighbours {name:?}")))?;
         Ok(Self { name: name.to_owned(), ids, rows, width })
+    }
+
+    fn check_entries(ids: Option<&Ids>, entries: &[i64], width: usize) -> Result<()> {
+        let is_rectangular = width > 0 && entries.len().is_multiple_of(width);
+        ensure!(is_rectangular, BadInput, "{} entries are not rows of {width}", entries.len());
+        ensure!(width <= limits::NEIGHBORS, Limit, "the lists are {width} long; the limit is {}", limits::NEIGHBORS);
+        let count = entries.len() / width;
+        Features::check_shape(count, width)?;
+        check_id_count(ids, count)?;
+        if let Some(index) = entries.iter().position(|&neighbor| neighbor >= count as i64) {
+            let row = index / width;
+            let neighbor = entries[index];
+            return Err(error!(BadInput, "row {row} names row {neighbor}, but there are only {count} rows"));
+        }
+        Ok(())
     }
 
     pub fn name(&self) -> &str {
@@ -113,6 +120,7 @@ impl NeighborLists {
         self.width
     }
 
+    /// Each item's list.
     pub fn iter(&self) -> std::slice::ChunksExact<'_, i64> {
         self.rows.chunks_exact(self.width)
     }

@@ -7,7 +7,8 @@ use crate::{
 };
 use foldhash::fast::RandomState;
 use hashbrown::{HashTable, hash_table::Entry};
-use std::{cmp::Ordering, fmt, hash::BuildHasher};
+use rayon::slice::ParallelSliceMut;
+use std::{fmt, hash::BuildHasher};
 
 /// One id. An integer equals its canonical decimal only: 42 is "42", not "0042".
 #[derive(Debug, Clone, Copy)]
@@ -16,7 +17,8 @@ pub enum Id<'a> {
     Bytes(&'a [u8]),
 }
 
-impl<'a> Id<'a> {
+impl Id<'_> {
+    /// Calls `read` with the id's bytes. An integer is formatted on the stack, which is why they can't be returned.
     #[inline]
     pub fn with_bytes<T>(self, read: impl FnOnce(&[u8]) -> T) -> T {
         match self {
@@ -30,12 +32,27 @@ impl<'a> Id<'a> {
     pub fn integer(self) -> Option<u64> {
         match self {
             Self::Integer(number) => Some(number),
-            Self::Bytes([] | [b'0', _, ..]) => None,
-            Self::Bytes(digits) => digits.iter().try_fold(0u64, |number, digit| {
-                number.checked_mul(10)?.checked_add(digit.is_ascii_digit().then(|| u64::from(digit - b'0'))?)
-            }),
+            Self::Bytes(bytes) => parse_canonical_decimal(bytes),
         }
     }
+}
+
+/// Stricter than `str::parse`, which accepts a plus sign and leading zeros.
+#[inline]
+fn parse_canonical_decimal(digits: &[u8]) -> Option<u64> {
+    let has_leading_zero = matches!(digits, [b'0', _, ..]);
+    if digits.is_empty() || has_leading_zero {
+        return None;
+    }
+    let mut number: u64 = 0;
+    for &digit in digits {
+        if !digit.is_ascii_digit() {
+            return None;
+        }
+        let value = u64::from(digit - b'0');
+        number = number.checked_mul(10)?.checked_add(value)?;
+    }
+    Some(number)
 }
 
 impl fmt::Display for Id<'_> {
@@ -67,7 +84,7 @@ impl<'a> From<&'a [u8]> for Id<'a> {
 pub enum IdList<'a> {
     Integers(&'a [u64]),
     Texts(&'a [&'a str]),
-    /// Bytes cut by rising offsets, one more than there are ids.
+    /// Id `i` is `bytes[offsets[i]..offsets[i + 1]]`, so there is one more offset than there are ids.
     Packed {
         bytes: &'a [u8],
         offsets: &'a [u64],
@@ -88,60 +105,82 @@ impl<'a> IdList<'a> {
     }
 
     #[inline]
-    pub fn get(self, at: usize) -> Id<'a> {
+    pub fn get(self, index: usize) -> Id<'a> {
         match self {
-            Self::Integers(numbers) => numbers[at].into(),
-            Self::Texts(texts) => texts[at].into(),
-            Self::Packed { bytes, offsets } => Id::Bytes(&bytes[offsets[at] as usize..offsets[at + 1] as usize]),
+            Self::Integers(numbers) => numbers[index].into(),
+            Self::Texts(texts) => texts[index].into(),
+            Self::Packed { bytes, offsets } => {
+                let start = offsets[index] as usize;
+                let end = offsets[index + 1] as usize;
+                Id::Bytes(&bytes[start..end])
+            }
         }
     }
 
     pub fn iter(self) -> impl ExactSizeIterator<Item = Id<'a>> + Clone {
-        (0..self.len()).map(move |at| self.get(at))
+        (0..self.len()).map(move |index| self.get(index))
     }
 }
 
-/// An id's length and first bytes. Most ids fit whole, so that finding one reads nothing but the table.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-struct Key([u8; 12]);
+/// With a byte of length and a row number, this many bytes make a [`Bucket`] of 16: four to a cache line.
+const PREFIX_BYTES: usize = 11;
 
-impl Key {
+/// An id's length and first bytes, kept in the hash table itself. Most ids fit whole, so that finding one takes no
+/// second cache miss for its text.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+struct IdPrefix {
+    /// The length, then the bytes, padded with zeros. Any id that doesn't fit has the length `PREFIX_BYTES + 1`.
+    /// They share an array so that comparing two prefixes is a single comparison of memory.
+    encoded: [u8; 1 + PREFIX_BYTES],
+}
+
+impl IdPrefix {
     #[inline]
     fn of(id: &[u8]) -> Self {
-        let (mut key, kept) = ([0; 12], id.len().min(11));
-        key[0] = id.len().min(12) as u8;
-        key[1..=kept].copy_from_slice(&id[..kept]);
-        Self(key)
+        let kept = id.len().min(PREFIX_BYTES);
+        let mut encoded = [0; 1 + PREFIX_BYTES];
+        encoded[0] = id.len().min(PREFIX_BYTES + 1) as u8;
+        encoded[1..=kept].copy_from_slice(&id[..kept]);
+        Self { encoded }
     }
 
+    /// The id, if all of it fits.
     #[inline]
-    fn whole(&self) -> Option<&[u8]> {
-        self.0.get(1..=usize::from(self.0[0]))
+    fn whole_id(&self) -> Option<&[u8]> {
+        let [length, bytes @ ..] = &self.encoded;
+        bytes.get(..usize::from(*length))
     }
 }
 
+/// One id's entry in the hash table.
 #[derive(Debug, Clone, Copy)]
 struct Bucket {
-    key: Key,
+    prefix: IdPrefix,
     row: u32,
 }
 
 impl Bucket {
     #[inline]
     fn name<'a>(&'a self, names: &'a Lists<u8>) -> &'a [u8] {
-        self.key.whole().unwrap_or_else(|| names.get(self.row as usize))
+        self.prefix.whole_id().unwrap_or_else(|| names.get(self.row as usize))
     }
 
+    /// Whether this is the entry of `id`, whose prefix is `prefix`.
     #[inline]
-    fn holds(&self, key: Key, id: &[u8], names: &Lists<u8>) -> bool {
-        self.key == key && (key.whole().is_some() || names.get(self.row as usize) == id)
+    fn holds(&self, prefix: IdPrefix, id: &[u8], names: &Lists<u8>) -> bool {
+        if self.prefix != prefix {
+            return false;
+        }
+        prefix.whole_id().is_some() || names.get(self.row as usize) == id
     }
 }
 
 /// Distinct ids, numbered from zero.
 #[derive(Debug, Clone, Default)]
 pub struct Ids {
+    /// The id of each row.
     names: Lists<u8>,
+    /// The row of each id.
     rows: HashTable<Bucket>,
     hasher: RandomState,
 }
@@ -149,13 +188,13 @@ pub struct Ids {
 impl Ids {
     /// Numbers the ids in order. A repeated id is an error.
     pub fn distinct<'a>(ids: impl ExactSizeIterator<Item = Id<'a>>) -> Result<Self> {
-        let mut all = Self::default();
-        all.reserve(ids.len().min(limits::ROWS))?;
+        let mut distinct = Self::default();
+        distinct.reserve(ids.len().min(limits::ROWS))?;
         for (row, id) in ids.enumerate() {
-            let first = all.intern(id).map_err(|error| error.at(format_args!("row {row}")))?;
+            let first = distinct.intern(id).map_err(|error| error.at(format_args!("row {row}")))?;
             ensure!(first as usize == row, BadInput, "the id \"{id}\" is listed twice, for rows {first} and {row}");
         }
-        Ok(all)
+        Ok(distinct)
     }
 
     /// The ids 0, 1, 2 and so on.
@@ -165,45 +204,58 @@ impl Ids {
 
     fn reserve(&mut self, more: usize) -> Result<()> {
         let Self { names, rows, hasher } = self;
-        rows.try_reserve(more, |slot| hasher.hash_one(slot.name(names)))
+        let rehash = |bucket: &Bucket| hasher.hash_one(bucket.name(names));
+        rows.try_reserve(more, rehash)
             .map_err(|_| error!(NoMemory, "could not allocate a table of {} ids", names.len() + more))
     }
 
     /// The row of an id, which is added if it is new.
     #[inline]
     pub fn intern(&mut self, id: Id) -> Result<u32> {
+        // Left to grow by itself, the table would abort the process when memory runs out.
         self.reserve(1)?;
+        id.with_bytes(|bytes| self.intern_bytes(bytes))
+    }
+
+    #[inline]
+    fn intern_bytes(&mut self, id: &[u8]) -> Result<u32> {
         let Self { names, rows, hasher } = self;
-        id.with_bytes(|bytes| {
-            let key = Key::of(bytes);
-            match rows.entry(
-                hasher.hash_one(bytes),
-                |slot| slot.holds(key, bytes, names),
-                |slot| hasher.hash_one(slot.name(names)),
-            ) {
-                Entry::Occupied(known) => Ok(known.get().row),
-                Entry::Vacant(place) => {
-                    let (row, length) = (names.len(), bytes.len());
-                    ensure!(length > 0, BadInput, "an id is empty");
-                    ensure!(
-                        length <= limits::ID_BYTES,
-                        Limit,
-                        "an id is {length} bytes long; the limit is {}",
-                        limits::ID_BYTES
-                    );
-                    ensure!(row < limits::ROWS, Limit, "there are more than {} distinct ids", limits::ROWS);
-                    names.push(bytes)?;
-                    Ok(place.insert(Bucket { key, row: row as u32 }).get().row)
-                }
+        let prefix = IdPrefix::of(id);
+        let hash = hasher.hash_one(id);
+        let is_match = |bucket: &Bucket| bucket.holds(prefix, id, names);
+        let rehash = |bucket: &Bucket| hasher.hash_one(bucket.name(names));
+        match rows.entry(hash, is_match, rehash) {
+            Entry::Occupied(entry) => Ok(entry.get().row),
+            Entry::Vacant(entry) => {
+                check_new_id(id, names.len())?;
+                let row = names.len() as u32;
+                names.push(id)?;
+                entry.insert(Bucket { prefix, row });
+                Ok(row)
             }
-        })
+        }
+    }
+
+    /// Adds an id as the next row. A repeated id is an error.
+    pub(crate) fn push_distinct(&mut self, id: Id) -> Result<()> {
+        let next_row = self.len();
+        let row = self.intern(id)?;
+        ensure!(row as usize == next_row, BadInput, "the id \"{id}\" is listed twice");
+        Ok(())
+    }
+
+    /// Interns each of `other`, and returns for each of its rows the row here.
+    pub(crate) fn intern_all(&mut self, other: &Ids) -> Result<Vec<u32>> {
+        other.iter().map(|id| self.intern(id)).collect()
     }
 
     #[inline]
     pub fn row(&self, id: Id) -> Option<u32> {
         id.with_bytes(|bytes| {
-            let key = Key::of(bytes);
-            self.rows.find(self.hasher.hash_one(bytes), |slot| slot.holds(key, bytes, &self.names)).map(|slot| slot.row)
+            let prefix = IdPrefix::of(bytes);
+            let hash = self.hasher.hash_one(bytes);
+            let bucket = self.rows.find(hash, |bucket| bucket.holds(prefix, bytes, &self.names))?;
+            Some(bucket.row)
         })
     }
 
@@ -237,13 +289,22 @@ impl Ids {
     pub fn sorted_rows(&self, chosen: impl Fn(u32) -> bool) -> Result<Vec<u32>> {
         let mut rows = memory::with_capacity(self.len())?;
         rows.extend((0..self.len() as u32).filter(|&row| chosen(row)));
-        let order = |&a: &u32, &b: &u32| -> Ordering {
-            let (a, b) = (self.name(a), self.name(b));
-            (a.len(), a).cmp(&(b.len(), b))
-        };
-        rayon::slice::ParallelSliceMut::par_sort_unstable_by(&mut rows[..], order);
+        rows.par_sort_unstable_by_key(|&row| {
+            let name = self.name(row);
+            (name.len(), name)
+        });
         Ok(rows)
     }
+}
+
+/// Fails if `id` may not be added to a table that has `count` ids.
+#[inline]
+fn check_new_id(id: &[u8], count: usize) -> Result<()> {
+    let length = id.len();
+    ensure!(length > 0, BadInput, "an id is empty");
+    ensure!(length <= limits::ID_BYTES, Limit, "an id is {length} bytes long; the limit is {}", limits::ID_BYTES);
+    ensure!(count < limits::ROWS, Limit, "there are more than {} distinct ids", limits::ROWS);
+    Ok(())
 }
 
 #[cfg(test)]
@@ -252,10 +313,21 @@ mod tests {
 
     #[test]
     fn ids_that_differ_only_late_or_in_length_are_distinct() {
-        let names: Vec<Vec<u8>> =
-            (1..40).flat_map(|length| [vec![0; length], [vec![0; length - 1], vec![1]].concat()]).collect();
+        // Zero bytes look like a prefix's padding, and the lengths lie on both sides of `PREFIX_BYTES`.
+        let mut names = Vec::new();
+        for length in 1..40 {
+            let mut name = vec![0; length];
+            names.push(name.clone());
+            name[length - 1] = 1;
+            names.push(name);
+        }
+
         let mut ids = Ids::default();
-        assert!((0..).zip(&names).all(|(row, name)| ids.intern(Id::Bytes(name)).unwrap() == row));
-        assert!((0..).zip(&names).all(|(row, name)| ids.row(Id::Bytes(name)) == Some(row)));
+        for (row, name) in (0..).zip(&names) {
+            assert_eq!(ids.intern(Id::Bytes(name)).unwrap(), row);
+        }
+        for (row, name) in (0..).zip(&names) {
+            assert_eq!(ids.row(Id::Bytes(name)), Some(row));
+        }
     }
 }

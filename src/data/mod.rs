@@ -1,7 +1,8 @@
-//! Ids, interactions and features: from memory, from files, or made up.
+//! Ids, interactions and features: from memory, from files, or synthetic.
 
 pub mod catalog;
 pub mod dataset;
+mod events;
 pub mod features;
 pub mod ids;
 pub mod read;

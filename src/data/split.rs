@@ -1,25 +1,41 @@
-//! From a dataset's raw interactions to histories for training, validation and testing.
+//! Dividing a dataset's interactions into histories for training, validation and testing.
 
-use super::{catalog::ABSENT, ids::Ids, truth::Truth};
+use super::{
+    events::{Event, distinct_events},
+    ids::Ids,
+    truth::Truth,
+};
 use crate::{
     Dataset, Part, Result,
-    base::{job::Job, linalg, lists::Lists, memory, random, settings::Split},
+    base::{
+        job::Job,
+        linalg,
+        lists::Lists,
+        memory, random,
+        settings::{Settings, Split},
+    },
     ensure,
 };
 use rand::{RngExt, seq::SliceRandom};
 use rayon::prelude::*;
 
-/// With fewer validation interactions, choosing by them would be choosing by noise.
-const FEWEST_TO_VALIDATE: usize = 200;
-/// Validation ranks for at most this many users.
-const VALIDATED_USERS: usize = 20_000;
+/// Nothing is held out for validation unless it would come to this many interactions: with fewer, the differences
+/// between epochs would be mostly noise.
+const MIN_HOLDOUT: usize = 200;
+/// A validation set smaller than this is not used. It is below [`MIN_HOLDOUT`], because a holdout that was planned to
+/// be just large enough can come out smaller, by chance or because a split by time drops some of it.
+const MIN_VALIDATION_INTERACTIONS: usize = MIN_HOLDOUT / 2;
+/// Validation ranks the whole catalog for each user, again and again in a training, so a sample bounds its cost.
+const MAX_VALIDATION_USERS: usize = 20_000;
+/// The LayerGCN paper tests on the latest fifth of the interactions.
+const TIME_SPLIT_TEST_SHARE: f64 = 0.2;
 
 pub struct Splits {
     pub users: Ids,
     /// Each user's items, for learning from.
     pub train: Lists<u32>,
     pub valid: Truth,
-    /// Those whom `valid` is measured on; none if it is too small to choose by.
+    /// The users that `valid` is measured on; none if it is too small to choose an epoch by.
     pub valid_users: Vec<u32>,
     pub test: Truth,
     /// Whether `test` was cut from the training interactions, and so is part of `whole`.
@@ -28,177 +44,163 @@ pub struct Splits {
     pub whole: Option<Lists<u32>>,
 }
 
-#[derive(Clone, Copy)]
-struct Event {
-    user: u32,
-    item: u32,
-    time: i64,
-}
-
 impl Splits {
     /// Adds to `items` those that only the interactions name. The order of the rows given makes no difference.
     pub fn new(dataset: &Dataset, items: &mut Ids, job: &Job) -> Result<Self> {
         let settings = &job.settings;
         let (users, events) = distinct_events(dataset, items, job)?;
-        let given = |part| {
-            let sources = dataset.interactions(part);
-            let truth =
-                || Truth::new(sources.clone(), (users.len(), |id| users.row(id)), (items.len(), |id| items.row(id)));
-            sources.clone().next().map(|_| truth()).transpose()
+        let shares = HoldoutShares::choose(dataset, events.len(), settings);
+        let partition = Partition::new(dataset, events, shares, settings)?;
+
+        let train = Lists::group(users.len(), partition.pairs(Part::Train))?;
+        let truth_of = |part| {
+            if is_given(dataset, part) {
+                Truth::with_ids(dataset.interactions(part), &users, items)
+            } else {
+                partition.held_out(part, &train, items.len())
+            }
         };
-        let (valid, test) = (given(Part::Valid)?, given(Part::Test)?);
-        let by_time = settings.split == Split::Time;
-        // An earlier model has already learned from most of what would be held out, which would flatter it.
-        let useless =
-            !settings.warm_start.is_empty() || events.len() as f64 * settings.valid_share < FEWEST_TO_VALIDATE as f64;
-        let valid_share = if valid.is_some() || useless { 0.0 } else { settings.valid_share };
-        let usual_test_share = if by_time && valid.is_none() { 0.2 } else { 0.0 };
-        let test_share = if test.is_some() { 0.0 } else { settings.test_share.0.unwrap_or(usual_test_share) };
-        let parts = if by_time {
-            let timed = dataset.interactions(Part::Train).all(|source| source.times.is_some());
-            ensure!(timed, BadInput, "split=time needs a time for every interaction; in a file, set time_column");
-            split_by_time(&events, valid_share, test_share)?
+        let valid = truth_of(Part::Valid)?;
+        let test = truth_of(Part::Test)?;
+
+        let train_count = train.values().len();
+        let whole = if train_count < partition.events.len() {
+            let all_pairs = partition.events.iter().map(|event| (event.user, event.item));
+            Some(Lists::group(users.len(), all_pairs)?)
         } else {
-            split_at_random(&events, valid_share, test_share, settings.seed)?
+            None
         };
 
-        let pairs = |part| {
-            events.iter().zip(&parts).filter(move |(_, its)| **its == part).map(|(event, _)| (event.user, event.item))
-        };
-        let train = Lists::group(users.len(), pairs(Part::Train))?;
-        let mut trained = memory::zeroed::<u8>(items.len())?;
-        train.values().iter().for_each(|&item| trained[item as usize] = 1);
-        // As in the LayerGCN paper, a split by time leaves out what training has never seen.
-        let answerable =
-            |&(user, item): &(u32, u32)| !by_time || trained[item as usize] > 0 && !train.get(user as usize).is_empty();
-        let held_out = |part| Lists::group(users.len(), pairs(part).filter(answerable)).map(Truth);
-        let (valid, test) =
-            (valid.map_or_else(|| held_out(Part::Valid), Ok)?, test.map_or_else(|| held_out(Part::Test), Ok)?);
-        let everything = || Lists::group(users.len(), events.iter().map(|event| (event.user, event.item)));
-        let whole = (train.values().len() < events.len()).then(everything).transpose()?;
-        job.note(format!(
-            "{} interactions to train on, {} to validate, {} to test",
-            train.values().len(),
-            valid.pairs(),
-            test.pairs()
-        ))?;
-        let valid_users = validated_users(&valid, users.len());
+        let valid_count = valid.pairs();
+        let test_count = test.pairs();
+        job.note(format!("{train_count} interactions to train on, {valid_count} to validate, {test_count} to test"))?;
+        let valid_users = validation_users(&valid, users.len());
         if valid_users.is_empty() {
             job.note("there is too little to validate on, so training runs for a fixed number of epochs".into())?;
         }
-        Ok(Self { users, train, valid, valid_users, test, test_is_held_out: test_share > 0.0, whole })
+        Ok(Self { users, train, valid, valid_users, test, test_is_held_out: shares.test > 0.0, whole })
     }
 }
 
-fn validated_users(valid: &Truth, known: usize) -> Vec<u32> {
-    let users: Vec<u32> = valid.users().into_iter().filter(|&user| (user as usize) < known).collect();
-    let sample: Vec<u32> =
-        linalg::spread(users.len(), VALIDATED_USERS).into_iter().map(|at| users[at as usize]).collect();
-    // A holdout that was just large enough comes out smaller by chance, or by a split by time.
-    let enough = sample.iter().map(|&user| valid.0.get(user as usize).len()).sum::<usize>() >= FEWEST_TO_VALIDATE / 2;
-    if enough { sample } else { Vec::new() }
+/// Whether the caller supplied this part, so that none of it has to be held out of the training interactions.
+fn is_given(dataset: &Dataset, part: Part) -> bool {
+    dataset.interactions(part).next().is_some()
 }
 
-/// The training interactions without repeats, sorted by user and item, each with its first time.
-fn distinct_events(dataset: &Dataset, items: &mut Ids, job: &Job) -> Result<(Ids, Vec<Event>)> {
-    let given: usize = dataset.interactions(Part::Train).map(|source| source.len()).sum();
-    ensure!(given > 0, BadInput, "there are no interactions to train on");
-    let (mut all_users, mut all_items, mut events) = (Ids::default(), Ids::default(), memory::with_capacity(given)?);
-    for source in dataset.interactions(Part::Train) {
-        let users: Vec<u32> = source.users.iter().map(|id| all_users.intern(id)).collect::<Result<_>>()?;
-        let items: Vec<u32> = source.items.iter().map(|id| all_items.intern(id)).collect::<Result<_>>()?;
-        events.extend(source.pairs.iter().enumerate().map(|(at, &(user, item))| Event {
-            user: users[user as usize],
-            item: items[item as usize],
-            time: source.times.as_ref().map_or(0, |times| times[at]),
-        }));
-    }
-    let sort = |events: &mut Vec<Event>| {
-        events.par_sort_unstable_by_key(|event| (u64::from(event.user) << 32 | u64::from(event.item), event.time));
-        job.check()
-    };
-    sort(&mut events)?;
-    events.dedup_by_key(|event| (event.user, event.item));
-    let (distinct, core) = (events.len(), job.settings.core);
-    let [user_degrees, item_degrees] = keep_core(&mut events, [all_users.len(), all_items.len()], job)?;
-    ensure!(!events.is_empty(), BadInput, "core={core} leaves no interactions");
+/// The shares of the training interactions to hold out.
+#[derive(Clone, Copy)]
+struct HoldoutShares {
+    valid: f64,
+    test: f64,
+}
 
-    let renumber = |old: &Ids, degrees: &[u32], new: &mut Ids| -> Result<Vec<u32>> {
-        let mut rows = memory::collect(std::iter::repeat_n(ABSENT, old.len()))?;
-        for row in old.sorted_rows(|row| degrees[row as usize] > 0)? {
-            rows[row as usize] = new.intern(old.id(row))?;
+impl HoldoutShares {
+    fn choose(dataset: &Dataset, event_count: usize, settings: &Settings) -> Self {
+        let valid_is_given = is_given(dataset, Part::Valid);
+        // A warm start's earlier model has learned from most of what would be held out, so it would score too well.
+        let is_warm_start = !settings.warm_start.is_empty();
+        let is_too_small = event_count as f64 * settings.valid_share < MIN_HOLDOUT as f64;
+        let valid = if valid_is_given || is_warm_start || is_too_small { 0.0 } else { settings.valid_share };
+
+        let default_test = if settings.split == Split::Time && !valid_is_given { TIME_SPLIT_TEST_SHARE } else { 0.0 };
+        let test = if is_given(dataset, Part::Test) { 0.0 } else { settings.test_share.0.unwrap_or(default_test) };
+        Self { valid, test }
+    }
+}
+
+/// The training interactions, each assigned to a part.
+struct Partition {
+    /// Sorted by user and item.
+    events: Vec<Event>,
+    /// One for each event.
+    parts: Vec<Part>,
+    by_time: bool,
+}
+
+impl Partition {
+    fn new(dataset: &Dataset, events: Vec<Event>, shares: HoldoutShares, settings: &Settings) -> Result<Self> {
+        let by_time = settings.split == Split::Time;
+        let parts = if by_time {
+            let has_times = dataset.interactions(Part::Train).all(|source| source.times.is_some());
+            ensure!(has_times, BadInput, "split=time needs a time for every interaction; in a file, set time_column");
+            split_by_time(&events, shares)?
+        } else {
+            split_at_random(&events, shares, settings.seed)?
+        };
+        Ok(Self { events, parts, by_time })
+    }
+
+    /// The user and item of each event in `part`.
+    fn pairs(&self, part: Part) -> impl Iterator<Item = (u32, u32)> + Clone {
+        let assigned = self.events.iter().zip(&self.parts);
+        let in_part = assigned.filter(move |&(_, &event_part)| event_part == part);
+        in_part.map(|(event, _)| (event.user, event.item))
+    }
+
+    fn held_out(&self, part: Part, train: &Lists<u32>, item_count: usize) -> Result<Truth> {
+        let user_count = train.len();
+        if !self.by_time {
+            return Ok(Truth(Lists::group(user_count, self.pairs(part))?));
         }
-        Ok(rows)
-    };
-    let (mut users, described) = (Ids::default(), items.len());
-    let (user_rows, item_rows) =
-        (renumber(&all_users, &user_degrees, &mut users)?, renumber(&all_items, &item_degrees, items)?);
-    events
-        .iter_mut()
-        .for_each(|event| (event.user, event.item) = (user_rows[event.user as usize], item_rows[event.item as usize]));
-    sort(&mut events)?;
-
-    let chosen = item_rows.iter().filter(|&&row| row != ABSENT).count();
-    job.note(format!(
-        "{given} interactions of {} users with {chosen} items; {} are repeats",
-        users.len(),
-        given - distinct
-    ))?;
-    if events.len() < distinct {
-        job.note(format!("core={core} leaves out {} interactions", distinct - events.len()))?;
-    }
-    let shared = chosen - (items.len() - described);
-    if described > 0 && 2 * shared < chosen.min(described) {
-        job.warn(format!(
-            "only {shared} of the {chosen} items in the interactions have features: the features have ids like \"{}\", \
-             the interactions like \"{}\". Does the list of item ids belong to these features?",
-            items.id(0),
-            items.id(described as u32)
-        ))?;
-    }
-    Ok((users, events))
-}
-
-/// Drops users and items below `core` until none is, and returns the users' and the items' counts.
-fn keep_core(events: &mut Vec<Event>, [users, items]: [usize; 2], job: &Job) -> Result<[Vec<u32>; 2]> {
-    loop {
-        job.check()?;
-        let (mut of_user, mut of_item) = (memory::zeroed::<u32>(users)?, memory::zeroed::<u32>(items)?);
-        for event in events.iter() {
-            of_user[event.user as usize] += 1;
-            of_item[event.item as usize] += 1;
+        // As in the LayerGCN paper, a split by time leaves out the users and items that training never sees.
+        let mut item_is_trained = memory::collect(std::iter::repeat_n(false, item_count))?;
+        for &item in train.values() {
+            item_is_trained[item as usize] = true;
         }
-        let before = events.len();
-        events.retain(|event| {
-            of_user[event.user as usize].min(of_item[event.item as usize]) as usize >= job.settings.core
-        });
-        if events.len() == before {
-            return Ok([of_user, of_item]);
-        }
+        let user_is_trained = |user: u32| !train.get(user as usize).is_empty();
+        let pairs = self.pairs(part).filter(|&(user, item)| item_is_trained[item as usize] && user_is_trained(user));
+        Ok(Truth(Lists::group(user_count, pairs)?))
     }
 }
 
-fn split_by_time(events: &[Event], valid_share: f64, test_share: f64) -> Result<Vec<Part>> {
-    let mut order = memory::collect(0..events.len() as u32)?;
-    order.par_sort_unstable_by_key(|&at| (events[at as usize].time, at));
-    let from_end = |share: f64| events.len() - (events.len() as f64 * share) as usize;
-    let mut parts = memory::collect(events.iter().map(|_| Part::Train))?;
-    order[from_end(valid_share + test_share)..].iter().for_each(|&at| parts[at as usize] = Part::Valid);
-    order[from_end(test_share)..].iter().for_each(|&at| parts[at as usize] = Part::Test);
+/// The latest events are for testing, and those just before them for validation.
+fn split_by_time(events: &[Event], shares: HoldoutShares) -> Result<Vec<Part>> {
+    let count = events.len();
+    let mut by_time = memory::collect(0..count as u32)?;
+    by_time.par_sort_unstable_by_key(|&index| (events[index as usize].time, index));
+
+    let held_out_count = (count as f64 * (shares.valid + shares.test)) as usize;
+    let test_count = (count as f64 * shares.test) as usize;
+    let first_valid = count - held_out_count;
+    let first_test = count - test_count;
+
+    let mut parts = memory::collect(std::iter::repeat_n(Part::Train, count))?;
+    for &index in &by_time[first_valid..first_test] {
+        parts[index as usize] = Part::Valid;
+    }
+    for &index in &by_time[first_test..] {
+        parts[index as usize] = Part::Test;
+    }
     Ok(parts)
 }
 
-/// Every user keeps at least one interaction for training.
-fn split_at_random(events: &[Event], valid_share: f64, test_share: f64, seed: u64) -> Result<Vec<Part>> {
-    let (mut random, mut parts) = (random::stream(seed, "split", 0), memory::with_capacity(events.len())?);
+/// Holds out the shares from each user's history. Every user keeps at least one interaction for training.
+fn split_at_random(events: &[Event], shares: HoldoutShares, seed: u64) -> Result<Vec<Part>> {
+    let mut random = random::stream(seed, "split", 0);
+    let mut parts = memory::with_capacity(events.len())?;
     for history in events.chunk_by(|a, b| a.user == b.user) {
-        let (first, count) = (parts.len(), history.len());
-        for (part, share) in [(Part::Valid, valid_share), (Part::Test, test_share)] {
-            let held = (count as f64 * share + random.random::<f64>()) as usize;
-            parts.resize((parts.len() + held).min(first + count - 1), part);
-        }
-        parts.resize(first + count, Part::Train);
+        // Rounding up or down at random keeps the share right on average, even where histories are short.
+        let mut draw_count = |share: f64| (history.len() as f64 * share + random.random::<f64>()) as usize;
+        let most_held_out = history.len() - 1;
+        let valid_count = draw_count(shares.valid).min(most_held_out);
+        let test_count = draw_count(shares.test).min(most_held_out - valid_count);
+        let train_count = history.len() - valid_count - test_count;
+
+        let first = parts.len();
+        parts.extend(std::iter::repeat_n(Part::Valid, valid_count));
+        parts.extend(std::iter::repeat_n(Part::Test, test_count));
+        parts.extend(std::iter::repeat_n(Part::Train, train_count));
         parts[first..].shuffle(&mut random);
     }
     Ok(parts)
+}
+
+/// An even sample of the users whom training knows, or none if they have too little to validate on.
+fn validation_users(valid: &Truth, known_user_count: usize) -> Vec<u32> {
+    let mut users = valid.users();
+    users.retain(|&user| (user as usize) < known_user_count);
+    let sampled = linalg::spread(users.len(), MAX_VALIDATION_USERS);
+    let sample: Vec<u32> = sampled.into_iter().map(|index| users[index as usize]).collect();
+    let interaction_count: usize = sample.iter().map(|&user| valid.items_of(user).len()).sum();
+    if interaction_count >= MIN_VALIDATION_INTERACTIONS { sample } else { Vec::new() }
 }

@@ -1,39 +1,81 @@
-//! Held-out interactions, as the answers that a ranking is marked against.
+//! The ground truth: held-out interactions, which rankings are measured against.
 
 use super::{dataset::Interactions, ids::Ids};
 use crate::{Id, Result, base::lists::Lists};
 
-/// The items that each user went on to choose.
+/// The items that each user went on to choose, sorted and without repeats.
 ///
 /// Users and items that the model doesn't know are numbered after those that it does, and so count as misses.
 #[derive(Debug, Clone, Default)]
 pub struct Truth(pub Lists<u32>);
 
 impl Truth {
+    /// The model's users and its items are each given as their number, and a function from an id to its row.
     pub fn new<'a>(
         sources: impl Iterator<Item = &'a Interactions>,
         (user_count, user_row): (usize, impl Fn(Id) -> Option<u32>),
         (item_count, item_row): (usize, impl Fn(Id) -> Option<u32>),
     ) -> Result<Self> {
-        let (mut new_users, mut new_items, mut pairs) = (Ids::default(), Ids::default(), Vec::new());
-        let rows = |ids: &Ids, known: &dyn Fn(Id) -> Option<u32>, count: usize, new: &mut Ids| -> Result<Vec<u32>> {
-            ids.iter().map(|id| known(id).map_or_else(|| Ok(count as u32 + new.intern(id)?), Ok)).collect()
-        };
+        let mut users = Numbering::new(user_count, user_row);
+        let mut items = Numbering::new(item_count, item_row);
+        let mut pairs = Vec::new();
         for source in sources {
-            let users = rows(&source.users, &user_row, user_count, &mut new_users)?;
-            let items = rows(&source.items, &item_row, item_count, &mut new_items)?;
+            let user_rows = users.rows_of(&source.users)?;
+            let item_rows = items.rows_of(&source.items)?;
             pairs.try_reserve(source.len())?;
-            pairs.extend(source.pairs.iter().map(|&(user, item)| (users[user as usize], items[item as usize])));
+            for &(user, item) in &source.pairs {
+                pairs.push((user_rows[user as usize], item_rows[item as usize]));
+            }
         }
-        Lists::sets(user_count + new_users.len(), pairs.iter().copied()).map(Self)
+        let items_by_user = Lists::sets(users.count(), pairs.iter().copied())?;
+        Ok(Self(items_by_user))
+    }
+
+    /// As [`Self::new`], for users and items that are numbered by tables of ids.
+    pub fn with_ids<'a>(sources: impl Iterator<Item = &'a Interactions>, users: &Ids, items: &Ids) -> Result<Self> {
+        Self::new(sources, (users.len(), |id| users.row(id)), (items.len(), |id| items.row(id)))
+    }
+
+    pub fn items_of(&self, user: u32) -> &[u32] {
+        self.0.get(user as usize)
     }
 
     /// The users who chose anything.
     pub fn users(&self) -> Vec<u32> {
-        (0..).zip(self.0.iter()).filter(|(_, items)| !items.is_empty()).map(|(user, _)| user).collect()
+        let all_users = 0..self.0.len() as u32;
+        all_users.filter(|&user| !self.items_of(user).is_empty()).collect()
     }
 
+    /// The number of interactions.
     pub fn pairs(&self) -> usize {
         self.0.values().len()
+    }
+}
+
+/// A model's numbering of users or of items, continued for the ids that it doesn't know.
+struct Numbering<F> {
+    known_count: usize,
+    known_row: F,
+    unknown: Ids,
+}
+
+impl<F: Fn(Id) -> Option<u32>> Numbering<F> {
+    fn new(known_count: usize, known_row: F) -> Self {
+        Self { known_count, known_row, unknown: Ids::default() }
+    }
+
+    fn count(&self) -> usize {
+        self.known_count + self.unknown.len()
+    }
+
+    fn row_of(&mut self, id: Id) -> Result<u32> {
+        match (self.known_row)(id) {
+            Some(row) => Ok(row),
+            None => Ok(self.known_count as u32 + self.unknown.intern(id)?),
+        }
+    }
+
+    fn rows_of(&mut self, ids: &Ids) -> Result<Vec<u32>> {
+        ids.iter().map(|id| self.row_of(id)).collect()
     }
 }

@@ -1,16 +1,21 @@
-//! Two models on the same users: the gate before shipping a new one.
+//! Comparing two models on the same users, to decide whether a new one should replace the old.
 
-use super::metrics::{HEADLINE, Metrics};
+use super::{
+    metrics::{HEADLINE, Metrics},
+    student_t,
+};
 use crate::{
-    Dataset, Ids, Model, Options, Part, Result,
+    Dataset, Id, Ids, Model, Options, Part, Result,
     base::{job::Job, lists::Lists},
     data::{catalog::ABSENT, truth::Truth},
 };
 use serde::Serialize;
 use std::ops::RangeInclusive;
 
-const HISTORY_LENGTHS: [RangeInclusive<usize>; 5] = [0..=0, 1..=4, 5..=9, 10..=29, 30..=usize::MAX];
-const ITEM_USERS: [RangeInclusive<usize>; 5] = [0..=0, 1..=9, 10..=49, 50..=249, 250..=usize::MAX];
+// The slices of a comparison. The first of each holds what the model has never seen, and the others widen, because long
+// histories and popular items are rare.
+const HISTORY_LENGTH_RANGES: [RangeInclusive<usize>; 5] = [0..=0, 1..=4, 5..=9, 10..=29, 30..=usize::MAX];
+const ITEM_POPULARITY_RANGES: [RangeInclusive<usize>; 5] = [0..=0, 1..=9, 10..=49, 50..=249, 250..=usize::MAX];
 
 /// The means of one metric, and the 95% confidence interval of their difference, paired by user.
 #[derive(Debug, Clone, Copy, PartialEq, Serialize)]
@@ -22,13 +27,26 @@ pub struct Difference {
 }
 
 impl Difference {
-    fn of(pairs: impl ExactSizeIterator<Item = [f64; 2]> + Clone) -> Self {
-        let count = pairs.len() as f64;
-        let [model, baseline] = [0, 1].map(|side| pairs.clone().map(|pair| pair[side]).sum::<f64>() / count);
-        let variance = pairs.map(|[a, b]| (a - b - (model - baseline)).powi(2)).sum::<f64>() / (count - 1.0);
-        // Student's t, to first order in 1/n. One user says nothing about the spread.
-        let margin = if count > 1.0 { (1.96 + 2.4 / (count - 1.0)) * (variance / count).sqrt() } else { 2.0 };
-        Self { model, baseline, low: (model - baseline - margin).max(-1.0), high: (model - baseline + margin).min(1.0) }
+    /// The paired t interval. A metric lies between 0 and 1, so the interval is clipped to between -1 and 1.
+    fn of(users: &[PairedMetrics], metric: fn(&Metrics) -> f64) -> Self {
+        let count = users.len() as f64;
+        let model = users.iter().map(|user| metric(&user.model)).sum::<f64>() / count;
+        let baseline = users.iter().map(|user| metric(&user.baseline)).sum::<f64>() / count;
+        if users.len() < 2 {
+            // One user says nothing about the spread, so no difference is ruled out.
+            return Self { model, baseline, low: -1.0, high: 1.0 };
+        }
+
+        let mean_difference = model - baseline;
+        let differences = users.iter().map(|user| metric(&user.model) - metric(&user.baseline));
+        let sum_of_squares: f64 = differences.map(|difference| (difference - mean_difference).powi(2)).sum();
+        let degrees_of_freedom = users.len() - 1;
+        let variance = sum_of_squares / degrees_of_freedom as f64;
+        let standard_error = (variance / count).sqrt();
+        let margin = student_t::quantile_975(degrees_of_freedom) * standard_error;
+        let low = (mean_difference - margin).max(-1.0);
+        let high = (mean_difference + margin).min(1.0);
+        Self { model, baseline, low, high }
     }
 }
 
@@ -41,6 +59,14 @@ pub struct Slice {
     pub ndcg: Difference,
 }
 
+impl Slice {
+    fn new(name: String, users: &[PairedMetrics]) -> Self {
+        let recall = Difference::of(users, |metrics| metrics.recall);
+        let ndcg = Difference::of(users, |metrics| metrics.ndcg);
+        Self { name, users: users.len(), recall, ndcg }
+    }
+}
+
 /// History lengths and popularity are those that the model, not the baseline, knows.
 #[derive(Debug, Clone, PartialEq, Serialize)]
 pub struct Comparison {
@@ -49,66 +75,154 @@ pub struct Comparison {
     pub by_item_popularity: Vec<Slice>,
 }
 
-fn slice(name: String, marks: Vec<[Metrics; 2]>) -> Slice {
-    let difference = |metric: fn(Metrics) -> f64| Difference::of(marks.iter().map(move |pair| pair.map(metric)));
-    Slice { name, users: marks.len(), recall: difference(|marks| marks.recall), ndcg: difference(|marks| marks.ndcg) }
-}
-
-fn label(range: &RangeInclusive<usize>) -> String {
-    match (*range.start(), *range.end()) {
-        (start, usize::MAX) => format!("{start}+"),
-        (start, end) if start == end => start.to_string(),
-        (start, end) => format!("{start}-{end}"),
+impl Model {
+    /// Measures both models on every user of the dataset's test part. A user or item that a model doesn't know counts
+    /// as a miss for that model.
+    pub fn compare(&self, baseline: &Model, dataset: &Dataset, options: &Options) -> Result<Comparison> {
+        Job::run(options, |job| {
+            let test = TestSet::new(dataset)?;
+            let rankings = PairedRankings {
+                truth: &test.truth,
+                model: test.rank_with(self, job)?,
+                baseline: test.rank_with(baseline, job)?,
+            };
+            let all_users = rankings.measure(|_, _| true);
+            let history_length = |user, _| history_length(self, test.users.id(user));
+            let popularity = |_, item| popularity(self, test.items.id(item));
+            Ok(Comparison {
+                overall: Slice::new("all".into(), &all_users),
+                by_history_length: rankings.slices(&HISTORY_LENGTH_RANGES, history_length),
+                by_item_popularity: rankings.slices(&ITEM_POPULARITY_RANGES, popularity),
+            })
+        })
     }
 }
 
-impl Model {
-    /// Metrics both models on every user of the dataset's test part. What a model doesn't know counts as a miss for it.
-    pub fn compare(&self, baseline: &Model, dataset: &Dataset, options: &Options) -> Result<Comparison> {
-        Job::run(options, |job| {
-            let (mut users, mut items) = (Ids::default(), Ids::default());
-            for source in dataset.interactions(Part::Test) {
-                source.users.iter().try_for_each(|id| users.intern(id).map(drop))?;
-                source.items.iter().try_for_each(|id| items.intern(id).map(drop))?;
+/// How many items the model knows the user to have; zero for an unknown user.
+fn history_length(model: &Model, user: Id) -> usize {
+    let history = model.user_row(user).and_then(|row| model.user_history(row));
+    history.unwrap_or_default().len()
+}
+
+/// How many users the model knows the item to have; zero for an unknown item.
+fn popularity(model: &Model, item: Id) -> usize {
+    let Some(row) = model.item_row(item) else { return 0 };
+    model.artifact.trained.popularity.hit(row).score as usize
+}
+
+/// The test interactions. Two models number users and items differently, so these have a numbering of their own.
+struct TestSet {
+    users: Ids,
+    items: Ids,
+    truth: Truth,
+}
+
+impl TestSet {
+    fn new(dataset: &Dataset) -> Result<Self> {
+        let mut users = Ids::default();
+        let mut items = Ids::default();
+        for source in dataset.interactions(Part::Test) {
+            users.intern_all(&source.users)?;
+            items.intern_all(&source.items)?;
+        }
+        let truth = Truth::with_ids(dataset.interactions(Part::Test), &users, &items)?;
+        Ok(Self { users, items, truth })
+    }
+
+    /// The model's ranking for each user, in this numbering. An item that no test user chose is [`ABSENT`].
+    fn rank_with(&self, model: &Model, job: &Job) -> Result<Lists<u32>> {
+        model.check_testable(self.truth.pairs())?;
+        let user_id = |user: usize| Some(self.users.name(user as u32));
+        let rankings = model.rankings(self.users.len(), user_id, HEADLINE, job)?;
+        let renumbered = rankings.pairs().map(|(user, row)| {
+            let id = Id::Bytes(model.artifact.item_id(row));
+            (user, self.items.row(id).unwrap_or(ABSENT))
+        });
+        Lists::group(self.users.len(), renumbered)
+    }
+}
+
+/// One user's metrics under each model.
+struct PairedMetrics {
+    model: Metrics,
+    baseline: Metrics,
+}
+
+/// Each test user's ranking by each model.
+struct PairedRankings<'a> {
+    truth: &'a Truth,
+    model: Lists<u32>,
+    baseline: Lists<u32>,
+}
+
+impl PairedRankings<'_> {
+    /// Measures against just the test interactions for which `include(user, item)` holds. Users with none are left out.
+    fn measure(&self, include: impl Fn(u32, u32) -> bool) -> Vec<PairedMetrics> {
+        let mut measured = Vec::new();
+        for user in self.truth.users() {
+            let mut relevant = self.truth.items_of(user).to_vec();
+            relevant.retain(|&item| include(user, item));
+            if relevant.is_empty() {
+                continue;
             }
-            let Truth(wanted) = Truth::new(
-                dataset.interactions(Part::Test),
-                (users.len(), |id| users.row(id)),
-                (items.len(), |id| items.row(id)),
-            )?;
-            let ranked_by = |model: &Model| {
-                model.check_testable(wanted.values().len())?;
-                let rows = model.rankings(users.len(), |user| Some(users.name(user as u32)), HEADLINE, job)?;
-                let renumbered = |row| items.row(model.artifact.item_id(row).into()).unwrap_or(ABSENT);
-                Lists::group(users.len(), rows.pairs().map(|(user, row)| (user, renumbered(row))))
+            let metrics_of = |rankings: &Lists<u32>| {
+                let ranking = rankings.get(user as usize);
+                Metrics::of(ranking.iter().copied(), &relevant, HEADLINE)
             };
-            let rankings = [ranked_by(self)?, ranked_by(baseline)?];
-            let marks = |counts: &dyn Fn(u32, u32) -> bool| -> Vec<[Metrics; 2]> {
-                let of_user = |user: usize| {
-                    let wanted: Vec<u32> =
-                        wanted.get(user).iter().copied().filter(|&item| counts(user as u32, item)).collect();
-                    (!wanted.is_empty()).then(|| {
-                        rankings.each_ref().map(|all| Metrics::of(all.get(user).iter().copied(), &wanted, HEADLINE))
-                    })
-                };
-                (0..users.len()).filter_map(of_user).collect()
-            };
-            let slices = |ranges: &[RangeInclusive<usize>], measure: &dyn Fn(u32, u32) -> usize| {
-                let all = ranges
-                    .iter()
-                    .map(|range| (label(range), marks(&|user, item| range.contains(&measure(user, item)))));
-                all.filter(|(_, marks)| !marks.is_empty()).map(|(name, marks)| slice(name, marks)).collect()
-            };
-            let history =
-                |user, _| self.user_row(users.id(user)).and_then(|row| self.user_history(row)).map_or(0, <[u32]>::len);
-            let popularity = |_, item| {
-                self.item_row(items.id(item)).map_or(0, |row| self.artifact.trained.popularity.hit(row).score as usize)
-            };
-            Ok(Comparison {
-                overall: slice("all".into(), marks(&|_, _| true)),
-                by_history_length: slices(&HISTORY_LENGTHS, &history),
-                by_item_popularity: slices(&ITEM_USERS, &popularity),
-            })
-        })
+            measured.push(PairedMetrics { model: metrics_of(&self.model), baseline: metrics_of(&self.baseline) });
+        }
+        measured
+    }
+
+    /// For each range, a slice of the test interactions whose `key(user, item)` lies in it, unless there are none.
+    fn slices(&self, ranges: &[RangeInclusive<usize>], key: impl Fn(u32, u32) -> usize) -> Vec<Slice> {
+        let mut slices = Vec::new();
+        for range in ranges {
+            let users = self.measure(|user, item| range.contains(&key(user, item)));
+            if !users.is_empty() {
+                slices.push(Slice::new(range_name(range), &users));
+            }
+        }
+        slices
+    }
+}
+
+/// Such as "0", "1-4" or "30+".
+fn range_name(range: &RangeInclusive<usize>) -> String {
+    let start = *range.start();
+    let end = *range.end();
+    if end == usize::MAX {
+        format!("{start}+")
+    } else if start == end {
+        start.to_string()
+    } else {
+        format!("{start}-{end}")
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::{Difference, Metrics, PairedMetrics};
+
+    fn user_with_recalls(model: f64, baseline: f64) -> PairedMetrics {
+        PairedMetrics {
+            model: Metrics { recall: model, ..Metrics::default() },
+            baseline: Metrics { recall: baseline, ..Metrics::default() },
+        }
+    }
+
+    #[test]
+    fn the_interval_of_two_users_has_one_degree_of_freedom() {
+        // The differences are 0.09 and 0.11: their mean is 0.1, and its standard error 0.01.
+        let users = [user_with_recalls(0.59, 0.5), user_with_recalls(0.31, 0.2)];
+        let difference = Difference::of(&users, |metrics| metrics.recall);
+        assert!((difference.low - (0.1 - 0.12706)).abs() < 1e-5, "{difference:?}");
+        assert!((difference.high - (0.1 + 0.12706)).abs() < 1e-5, "{difference:?}");
+    }
+
+    #[test]
+    fn one_user_rules_out_no_difference() {
+        let difference = Difference::of(&[user_with_recalls(1.0, 0.0)], |metrics| metrics.recall);
+        assert_eq!(difference, Difference { model: 1.0, baseline: 0.0, low: -1.0, high: 1.0 });
     }
 }

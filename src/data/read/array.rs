@@ -1,130 +1,199 @@
 //! Two-dimensional arrays from `.npy` and safetensors files.
+//!
+//! The npyz and safetensors crates parse and check the headers. The numbers are decoded here, for both formats alike:
+//! safetensors gives only raw bytes, and npyz neither converts between types nor reorders a column-major array.
 
-use super::source::{self, Stream};
+use super::source::{self, NPY_MAGIC, Stream};
 use crate::{
-    Features, Matrix, Result,
+    Error, Features, Matrix, Result,
     base::{job::Job, memory},
     ensure, error,
 };
 use half::{bf16, f16};
 use npyz::{DType, NpyHeader, Order};
-use safetensors::{Dtype, SafeTensors};
+use safetensors::{
+    Dtype, SafeTensors,
+    tensor::{Metadata, TensorInfo},
+};
 use std::io::{self, Cursor, Read};
 
-/// An array whose numbers are still to be read.
-pub struct Array {
-    pub rows: usize,
-    pub width: usize,
-    /// The type as NumPy writes it, such as `<f4`.
-    kind: String,
-    column_major: bool,
+/// A `.npy` file starts with 6 bytes of magic, 2 of version, and the header's length: 2 bytes in version 1, else 4.
+const NPY_PREAMBLE_BYTES: usize = 12;
+/// How many numbers are read at once: few enough to stay in the cache, and to notice a cancellation soon.
+const CHUNK_NUMBERS: usize = 1 << 16;
+
+/// An array whose header has been read, and whose numbers have not.
+pub struct ArrayReader {
+    rows: usize,
+    width: usize,
+    /// The type of the numbers as NumPy writes it, such as `<f4`: byte order, kind, and size in bytes.
+    /// Other safetensors types, such as `BF16`, keep their own names.
+    dtype: String,
+    order: Order,
+    /// Starts at the first number.
     data: Stream,
 }
 
-impl Array {
+impl ArrayReader {
     pub fn npy(stream: Stream) -> Result<Self> {
-        let (start, mut data) = source::peek(stream, 12)?;
-        // Version 1 states the header's length in two bytes; later ones could ask for gigabytes.
-        ensure!(matches!(start[..], [.., 1, _, _, _, _, _] | [.., 0, 0]), BadInput, "the .npy header is damaged");
+        let (preamble, mut data) = source::peek(stream, NPY_PREAMBLE_BYTES)?;
+        // npyz allocates whatever length the header claims, so a claim of 64 KiB or more is refused first.
+        let is_version_1 = matches!(preamble[..], [.., 1, _, _, _, _, _]);
+        let length_fits_two_bytes = preamble.ends_with(&[0, 0]);
+        ensure!(is_version_1 || length_fits_two_bytes, BadInput, "the .npy header is damaged");
+
         let header = NpyHeader::from_reader(&mut data)
             .map_err(|cause| error!(BadInput, "the .npy header is damaged: {cause}"))?;
-        let kind = match header.dtype() {
-            DType::Plain(kind) => kind.to_string(),
+        let dtype = match header.dtype() {
+            DType::Plain(plain) => plain.to_string(),
             other => other.descr(),
         };
-        Self::new(header.shape(), kind, header.order() == Order::Fortran, data)
+        Self::new(header.shape(), dtype, header.order(), data)
     }
 
+    /// Opens the tensor named `chosen`, or else the file's only two-dimensional one.
     pub fn safetensors(mut stream: Stream, chosen: Option<&str>) -> Result<Self> {
         let mut bytes = Vec::new();
         stream.read_to_end(&mut bytes)?;
-        let (header, tensors) =
+        // `SafeTensors::deserialize` checks no more than this does, and its views borrow `bytes`: keeping one past this
+        // function would take a second copy of the tensor.
+        let (header_bytes, metadata) =
             SafeTensors::read_metadata(&bytes).map_err(|cause| error!(BadInput, "bad safetensors: {cause}"))?;
-        let fits = |name: &String| {
-            chosen.map_or(tensors.info(name).is_some_and(|info| info.shape.len() == 2), |wanted| name == wanted)
-        };
-        let names = tensors.offset_keys();
-        let found: Vec<_> = names.iter().filter(|name| fits(name)).filter_map(|name| tensors.info(name)).collect();
-        let [info] = found[..] else {
-            return Err(error!(BadInput, "set vector_column to the one of {names:?} that has a row for each item"));
-        };
-        let kind = match info.dtype {
-            Dtype::F16 => "<f2".into(),
-            Dtype::F32 => "<f4".into(),
-            Dtype::F64 => "<f8".into(),
-            Dtype::I32 => "<i4".into(),
-            Dtype::I64 => "<i8".into(),
-            other => format!("{other:?}"),
-        };
+        let tensor = choose_tensor(&metadata, chosen)?;
+        let shape: Vec<u64> = tensor.shape.iter().map(|&size| size as u64).collect();
+
+        // Offsets count from the end of the header, which follows its own length, a u64.
+        let (offset, _) = tensor.data_offsets;
+        let first_byte = size_of::<u64>() + header_bytes + offset;
         let mut data = Cursor::new(bytes);
-        data.set_position((8 + header + info.data_offsets.0) as u64);
-        Self::new(&info.shape.iter().map(|&size| size as u64).collect::<Vec<_>>(), kind, false, Box::new(data))
+        data.set_position(first_byte as u64);
+        Self::new(&shape, dtype_name(tensor.dtype), Order::C, Box::new(data))
     }
 
-    fn new(shape: &[u64], kind: String, column_major: bool, data: Stream) -> Result<Self> {
+    fn new(shape: &[u64], dtype: String, order: Order, data: Stream) -> Result<Self> {
         let &[rows, width] = shape else {
             return Err(error!(BadInput, "the shape is {shape:?}, but two dimensions are needed: a row for each item"));
         };
-        Features::check_shape(rows as usize, width as usize)?;
-        Ok(Self { rows: rows as usize, width: width as usize, kind, column_major, data })
+        let rows = rows as usize;
+        let width = width as usize;
+        Features::check_shape(rows, width)?;
+        Ok(Self { rows, width, dtype, order, data })
     }
 
-    pub fn floats(self, job: &Job) -> Result<Matrix> {
+    pub fn width(&self) -> usize {
+        self.width
+    }
+
+    pub fn read_floats(self, job: &Job) -> Result<Matrix> {
         let mut matrix = Matrix::zeros(self.rows, self.width)?;
-        let target = matrix.values_mut();
-        match self.kind.trim_start_matches(['<', '>']) {
-            "f2" => self.decode(target, job, |bytes| f16::from_le_bytes(bytes).to_f32()),
-            "BF16" => self.decode(target, job, |bytes| bf16::from_le_bytes(bytes).to_f32()),
-            "f4" => self.decode(target, job, f32::from_le_bytes),
-            "f8" => self.decode(target, job, |bytes| f64::from_le_bytes(bytes) as f32),
-            _ => Err(error!(
-                BadInput,
-                "the numbers are of type {}; features must be float16, float32 or float64", self.kind
-            )),
-        }?;
+        let values = matrix.values_mut();
+        match self.dtype_without_byte_order() {
+            "f2" => self.decode(values, job, |bytes| f16::from_le_bytes(bytes).to_f32())?,
+            "BF16" => self.decode(values, job, |bytes| bf16::from_le_bytes(bytes).to_f32())?,
+            "f4" => self.decode(values, job, f32::from_le_bytes)?,
+            "f8" => self.decode(values, job, |bytes| f64::from_le_bytes(bytes) as f32)?,
+            _ => return Err(self.wrong_dtype("features must be float16, float32 or float64")),
+        }
         Ok(matrix)
     }
 
-    pub fn integers(self, job: &Job) -> Result<Vec<i64>> {
+    /// The numbers, row after row.
+    pub fn read_integers(self, job: &Job) -> Result<Vec<i64>> {
         let mut values = memory::zeroed(self.rows * self.width)?;
-        match self.kind.trim_start_matches(['<', '>']) {
-            "i4" => self.decode(&mut values, job, |bytes| i32::from_le_bytes(bytes).into()),
-            "u4" => self.decode(&mut values, job, |bytes| u32::from_le_bytes(bytes).into()),
-            "i8" | "u8" => self.decode(&mut values, job, i64::from_le_bytes),
-            _ => Err(error!(BadInput, "the numbers are of type {}; neighbour lists must be int32 or int64", self.kind)),
-        }?;
+        match self.dtype_without_byte_order() {
+            "i4" => self.decode(&mut values, job, |bytes| i32::from_le_bytes(bytes).into())?,
+            "u4" => self.decode(&mut values, job, |bytes| u32::from_le_bytes(bytes).into())?,
+            "i8" | "u8" => self.decode(&mut values, job, i64::from_le_bytes)?,
+            _ => return Err(self.wrong_dtype("neighbour lists must be int32 or int64")),
+        }
         Ok(values)
     }
 
+    fn dtype_without_byte_order(&self) -> &str {
+        self.dtype.trim_start_matches(['<', '>'])
+    }
+
+    fn wrong_dtype(&self, rule: &str) -> Error {
+        error!(BadInput, "the numbers are of type {}; {rule}", self.dtype)
+    }
+
+    /// Fills `values` in row-major order. `convert` takes the little-endian bytes of one number.
     fn decode<T, const SIZE: usize>(
         mut self,
-        target: &mut [T],
+        values: &mut [T],
         job: &Job,
         convert: impl Fn([u8; SIZE]) -> T,
     ) -> Result<()> {
-        const STEP: usize = 1 << 16;
-        let (mut buffer, rows, width) = (vec![[0; SIZE]; STEP], self.rows, self.width);
-        for first in (0..target.len()).step_by(STEP) {
+        let rows = self.rows;
+        let width = self.width;
+        let mut buffer = vec![[0; SIZE]; CHUNK_NUMBERS.min(values.len())];
+        for first in (0..values.len()).step_by(CHUNK_NUMBERS) {
             job.check()?;
-            let numbers = &mut buffer[..STEP.min(target.len() - first)];
-            self.data.read_exact(numbers.as_flattened_mut()).map_err(|cause| match cause.kind() {
-                io::ErrorKind::UnexpectedEof => {
-                    error!(BadInput, "the file ends before its {rows} × {width} numbers do")
+            let count = CHUNK_NUMBERS.min(values.len() - first);
+            let chunk = &mut buffer[..count];
+            self.read_little_endian(chunk)?;
+            match self.order {
+                Order::C => {
+                    for (value, bytes) in values[first..].iter_mut().zip(chunk) {
+                        *value = convert(*bytes);
+                    }
                 }
-                _ => cause.into(),
-            })?;
-            if self.kind.starts_with('>') {
-                numbers.iter_mut().for_each(|bytes| bytes.reverse());
-            }
-            if self.column_major {
-                (first..).zip(numbers).for_each(|(at, bytes)| target[at % rows * width + at / rows] = convert(*bytes));
-            } else {
-                target[first..].iter_mut().zip(numbers).for_each(|(value, bytes)| *value = convert(*bytes));
+                Order::Fortran => {
+                    for (index, bytes) in (first..).zip(chunk) {
+                        let row = index % rows;
+                        let column = index / rows;
+                        values[row * width + column] = convert(*bytes);
+                    }
+                }
             }
         }
-        // Repeated np.save calls on one file leave several arrays, of which only the first would be seen.
-        let more = source::peek(self.data, 6)?.0;
-        ensure!(more != b"\x93NUMPY", BadInput, "the file holds several arrays, one after another; save them as one");
+        self.check_no_array_follows()
+    }
+
+    fn read_little_endian<const SIZE: usize>(&mut self, numbers: &mut [[u8; SIZE]]) -> Result<()> {
+        self.data.read_exact(numbers.as_flattened_mut()).map_err(|cause| match cause.kind() {
+            io::ErrorKind::UnexpectedEof => {
+                error!(BadInput, "the file ends before its {} × {} numbers do", self.rows, self.width)
+            }
+            _ => cause.into(),
+        })?;
+        let is_big_endian = self.dtype.starts_with('>');
+        if is_big_endian {
+            for bytes in numbers {
+                bytes.reverse();
+            }
+        }
         Ok(())
+    }
+
+    /// Repeated `np.save` calls on one file leave several arrays, of which only the first would be seen.
+    fn check_no_array_follows(self) -> Result<()> {
+        let (following, _) = source::peek(self.data, NPY_MAGIC.len())?;
+        ensure!(following != NPY_MAGIC, BadInput, "the file holds several arrays, one after another; save them as one");
+        Ok(())
+    }
+}
+
+fn choose_tensor<'a>(metadata: &'a Metadata, chosen: Option<&str>) -> Result<&'a TensorInfo> {
+    let names = metadata.offset_keys();
+    let candidates: Vec<&TensorInfo> = match chosen {
+        Some(name) => metadata.info(name).into_iter().collect(),
+        None => metadata.tensors().into_values().filter(|tensor| tensor.shape.len() == 2).collect(),
+    };
+    match candidates[..] {
+        [tensor] => Ok(tensor),
+        _ => Err(error!(BadInput, "set vector_column to the one of {names:?} that has a row for each item")),
+    }
+}
+
+/// A safetensors type as [`ArrayReader::dtype`] holds it. The format is always little-endian.
+fn dtype_name(dtype: Dtype) -> String {
+    match dtype {
+        Dtype::F16 => "<f2".into(),
+        Dtype::F32 => "<f4".into(),
+        Dtype::F64 => "<f8".into(),
+        Dtype::I32 => "<i4".into(),
+        Dtype::I64 => "<i8".into(),
+        other => format!("{other:?}"),
     }
 }

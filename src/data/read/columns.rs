@@ -1,15 +1,23 @@
 //! Finding columns by the names that people give them.
 
-use crate::{Result, base::settings::Auto, ensure, error};
+use crate::{Error, Result, base::settings::Auto, ensure, error};
+
+/// The roles that have an option, such as `user_column`, to name their column.
+const ROLES_WITH_AN_OPTION: [&str; 4] = ["user", "item", "rating", "time"];
+/// An error message lists no more of a header than this, since the "header" may be any line of any file.
+const LISTED_NAMES: usize = 20;
+const LISTED_NAME_CHARS: usize = 40;
 
 /// A column that a reader wants.
 #[derive(Debug, Clone, Copy)]
 pub struct Column<'a> {
+    /// What error messages call it.
     pub role: &'static str,
-    /// Groups of simplified names, the surest first. Two matches within a group are ambiguous.
+    /// Its usual names, in lower case and without punctuation. They come in groups, the likeliest first: a match in an
+    /// earlier group wins, and two matches within a group are ambiguous.
     pub names: &'static [&'static [&'static str]],
     pub required: bool,
-    /// The caller's own name for it.
+    /// The caller's own name for it, which replaces `names`.
     pub chosen: Option<&'a str>,
 }
 
@@ -22,6 +30,7 @@ pub const USER: Column = Column::new(
         &["sessionid", "session"],
     ],
 );
+
 pub const ITEM: Column = Column::new(
     "item",
     &[
@@ -43,9 +52,12 @@ pub const ITEM: Column = Column::new(
         &["product", "movie", "parentasin", "isbn", "artistid", "businessid", "stockcode", "itemidx"],
     ],
 );
+
 /// In a table of items, a bare `id` is the item's.
 pub const CATALOG_ITEM: Column = Column { names: &[ITEM.names[0], &["id"], ITEM.names[1], ITEM.names[2]], ..ITEM };
+
 pub const RATING: Column = Column::new("rating", &[&["rating"], &["ratings", "overall", "stars", "score"]]).optional();
+
 pub const TIME: Column = Column::new(
     "time",
     &[
@@ -57,6 +69,7 @@ pub const TIME: Column = Column::new(
 .optional();
 
 impl<'a> Column<'a> {
+    /// A required column.
     pub const fn new(role: &'static str, names: &'static [&'static [&'static str]]) -> Self {
         Self { role, names, required: true, chosen: None }
     }
@@ -65,41 +78,75 @@ impl<'a> Column<'a> {
         Self { required: false, ..self }
     }
 
+    /// Applies an option such as `user_column`. A column that the caller names is required.
     pub fn named(self, option: &'a Auto<String>) -> Self {
-        Self { chosen: option.0.as_deref(), required: self.required || option.0.is_some(), ..self }
+        let chosen = option.0.as_deref();
+        let required = self.required || chosen.is_some();
+        Self { chosen, required, ..self }
     }
 
-    /// The places in `header` of the surest names that occur there.
+    /// The positions in `header` of the best matches. More than one means that the column is ambiguous.
     pub fn matches(&self, header: &[String]) -> Vec<usize> {
-        let places =
-            |accepts: &dyn Fn(&str) -> bool| (0..header.len()).filter(|&at| accepts(&header[at])).collect::<Vec<_>>();
-        let groups = match self.chosen {
-            Some(chosen) => {
-                vec![places(&|name| name == chosen), places(&|name| simplified(name) == simplified(chosen))]
+        if let Some(chosen) = self.chosen {
+            let exact = positions_where(header, |name| name == chosen);
+            if !exact.is_empty() {
+                return exact;
             }
-            None => self.names.iter().map(|group| places(&|name| group.contains(&simplified(name).as_str()))).collect(),
-        };
-        groups.into_iter().find(|found| !found.is_empty()).unwrap_or_default()
+            let chosen = simplified(chosen);
+            return positions_where(header, |name| simplified(name) == chosen);
+        }
+        for group in self.names {
+            let found = positions_where(header, |name| group.contains(&simplified(name).as_str()));
+            if !found.is_empty() {
+                return found;
+            }
+        }
+        Vec::new()
     }
 
+    /// The column's position in `header`, or `None` if it is optional and absent.
     pub fn find(&self, header: &[String]) -> Result<Option<usize>> {
-        let (role, found) = (self.role, self.matches(header));
-        let advice = if ["user", "item", "rating", "time"].contains(&role) {
-            format!("; set {role}_column")
-        } else {
-            String::new()
-        };
-        if let [first, second, ..] = found[..] {
-            return Err(error!(
-                BadInput,
-                "both {:?} and {:?} could be the {role} column{advice}", header[first], header[second]
-            ));
+        match self.matches(header)[..] {
+            [position] => Ok(Some(position)),
+            [] if self.required => Err(self.missing_from(header)),
+            [] => Ok(None),
+            [first, second, ..] => Err(self.ambiguous_between(&header[first], &header[second])),
         }
-        let wanted = self.chosen.map_or(format!("{role} column"), |name| format!("column {name:?}"));
-        let shown: Vec<String> = header.iter().take(20).map(|name| name.chars().take(40).collect()).collect();
-        ensure!(!found.is_empty() || !self.required, BadInput, "there is no {wanted} among {shown:?}{advice}");
-        Ok(found.first().copied())
     }
+
+    fn missing_from(&self, header: &[String]) -> Error {
+        let wanted = match self.chosen {
+            Some(name) => format!("column {name:?}"),
+            None => format!("{} column", self.role),
+        };
+        let shorten = |name: &String| name.chars().take(LISTED_NAME_CHARS).collect();
+        let listed: Vec<String> = header.iter().take(LISTED_NAMES).map(shorten).collect();
+        error!(BadInput, "there is no {wanted} among {listed:?}{}", self.advice())
+    }
+
+    fn ambiguous_between(&self, first: &str, second: &str) -> Error {
+        error!(BadInput, "both {first:?} and {second:?} could be the {} column{}", self.role, self.advice())
+    }
+
+    /// The end of an error message: the option that would settle the matter, if there is one.
+    fn advice(&self) -> String {
+        if ROLES_WITH_AN_OPTION.contains(&self.role) { format!("; set {}_column", self.role) } else { String::new() }
+    }
+}
+
+/// The position of each column in `header`. No two may be the same.
+pub fn locate(columns: &[Column], header: &[String]) -> Result<Vec<Option<usize>>> {
+    let positions = columns.iter().map(|column| column.find(header)).collect::<Result<Vec<_>>>()?;
+    let mut taken = Vec::new();
+    for &position in positions.iter().flatten() {
+        ensure!(!taken.contains(&position), BadInput, "the column {:?} is chosen for two roles", header[position]);
+        taken.push(position);
+    }
+    Ok(positions)
+}
+
+fn positions_where(header: &[String], accepts: impl Fn(&str) -> bool) -> Vec<usize> {
+    (0..header.len()).filter(|&position| accepts(&header[position])).collect()
 }
 
 /// `User ID`, `userID` and RecBole's `user_id:token` all become `userid`.
@@ -109,11 +156,4 @@ fn simplified(name: &str) -> String {
         .filter(|letter| letter.is_alphanumeric())
         .flat_map(char::to_lowercase)
         .collect()
-}
-
-/// The place of each column in `header`.
-pub fn locate(columns: &[Column], header: &[String]) -> Result<Vec<Option<usize>>> {
-    let places = columns.iter().map(|column| column.find(header)).collect::<Result<Vec<_>>>()?;
-    let shared = places.iter().enumerate().find_map(|(at, place)| place.filter(|_| places[..at].contains(place)));
-    shared.map_or(Ok(places), |at| Err(error!(BadInput, "the column {:?} is chosen for two roles", header[at])))
 }

@@ -1,6 +1,7 @@
-//! Reading the files that people have. docs/input.md lists the formats and the rules.
+//! Reading tables and arrays from files. docs/input.md lists the formats and the rules.
 
 mod array;
+mod batch;
 pub mod columns;
 mod content;
 mod delimited;

@@ -1,8 +1,8 @@
 //! Parquet files: tables of scalars, and features as an id column with a list column.
 
 use super::{
+    batch::{RowBatch, RowReader},
     columns::{self, CATALOG_ITEM, Column},
-    table::{Batch, Rows},
 };
 use crate::{
     Error, Id, Ids, Matrix, Result,
@@ -17,126 +17,191 @@ use parquet::{
 };
 use std::{fs::File, io::Write};
 
+const SECONDS_PER_DAY: i64 = 86_400;
+
 impl From<ParquetError> for Error {
     fn from(cause: ParquetError) -> Self {
         error!(BadInput, "{cause}")
     }
 }
 
-struct Opened {
+/// A file whose schema has been read.
+struct ParquetFile {
     reader: SerializedFileReader<File>,
-    fields: Vec<TypePtr>,
-    names: Vec<String>,
+    column_types: Vec<TypePtr>,
+    column_names: Vec<String>,
 }
 
-impl Opened {
-    fn new(file: File) -> Result<Self> {
+impl ParquetFile {
+    fn open(file: File) -> Result<Self> {
         let reader = SerializedFileReader::new(file)?;
-        let fields = reader.metadata().file_metadata().schema().get_fields().to_vec();
-        Ok(Self { reader, names: fields.iter().map(|field| field.name().to_owned()).collect(), fields })
+        let column_types = reader.metadata().file_metadata().schema().get_fields().to_vec();
+        let column_names = column_types.iter().map(|column| column.name().to_owned()).collect();
+        Ok(Self { reader, column_types, column_names })
     }
 
-    /// Rows of the given columns only, in that order.
-    fn rows(self, columns: impl Iterator<Item = usize>) -> Result<RowIter<'static>> {
-        let root = self.reader.metadata().file_metadata().schema().name();
-        let wanted =
-            Type::group_type_builder(root).with_fields(columns.map(|at| self.fields[at].clone()).collect()).build()?;
-        Ok(RowIter::from_file_into(Box::new(self.reader)).project(Some(wanted))?)
+    fn row_count(&self) -> Result<usize> {
+        // A damaged file may claim any counts, so they are added in a type that is wider than theirs.
+        let groups = self.reader.metadata().row_groups();
+        let count: u128 = groups.iter().map(|group| group.num_rows() as u128).sum();
+        ensure!(count <= limits::ROWS as u128, Limit, "there are {count} rows; the limit is {}", limits::ROWS);
+        Ok(count as usize)
     }
-}
 
-fn write_cell(name: &str, field: &Field, text: &mut Vec<u8>) -> Result<()> {
-    text.clear();
-    let mut integer = |value: i128| text.write_all(itoa::Buffer::new().format(value).as_bytes());
-    Ok(match field {
-        Field::Null => Ok(()),
-        Field::Int(value) => integer((*value).into()),
-        Field::Long(value) | Field::TimestampMillis(value) | Field::TimestampMicros(value) => integer((*value).into()),
-        Field::Date(days) => integer(i128::from(*days) * 86_400),
-        Field::Str(value) => text.write_all(value.as_bytes()),
-        Field::Bytes(value) => text.write_all(value.data()),
-        Field::Float(value) => write!(text, "{value}"),
-        Field::Double(value) => write!(text, "{value}"),
-        Field::Decimal(_) => text.write_all(field.to_string().trim_end_matches('.').as_bytes()),
-        Field::Group(_) | Field::ListInternal(_) | Field::MapInternal(_) => {
-            return Err(error!(BadInput, "the column {name:?} holds lists or records, not single values"));
+    /// The position of the column named `chosen`, or else of the only nested one.
+    fn find_vector_column(&self, chosen: Option<&str>) -> Result<usize> {
+        let names = &self.column_names;
+        let is_candidate = |&position: &usize| match chosen {
+            Some(name) => names[position] == name,
+            None => self.column_types[position].is_group(),
+        };
+        let candidates: Vec<usize> = (0..names.len()).filter(is_candidate).collect();
+        match candidates[..] {
+            [position] => Ok(position),
+            _ => Err(error!(
+                BadInput,
+                "set vector_column to the one of {names:?} that holds each item's list of numbers"
+            )),
         }
-        other => write!(text, "{other}"),
-    }?)
+    }
+
+    /// Rows of the columns at `positions` only, in that order.
+    fn into_rows(self, positions: impl Iterator<Item = usize>) -> Result<RowIter<'static>> {
+        let schema_name = self.reader.metadata().file_metadata().schema().name();
+        let columns = positions.map(|position| self.column_types[position].clone()).collect();
+        let projection = Type::group_type_builder(schema_name).with_fields(columns).build()?;
+        let rows = RowIter::from_file_into(Box::new(self.reader));
+        Ok(rows.project(Some(projection))?)
+    }
 }
 
-pub struct Scalars {
-    rows: std::iter::Zip<std::ops::RangeFrom<u64>, RowIter<'static>>,
-    places: Vec<Option<usize>>,
+/// The rows of a table of scalars.
+pub struct ParquetRows {
+    /// Holds only the wanted columns that the file has.
+    rows: RowIter<'static>,
+    rows_read: u64,
+    positions: Vec<Option<usize>>,
 }
 
-impl Scalars {
+impl ParquetRows {
     pub fn open(file: File, columns: &[Column]) -> Result<Self> {
-        let opened = Opened::new(file)?;
-        let places = columns::locate(columns, &opened.names)?;
-        Ok(Self { rows: (1..).zip(opened.rows(places.iter().flatten().copied())?), places })
+        let file = ParquetFile::open(file)?;
+        let positions = columns::locate(columns, &file.column_names)?;
+        let rows = file.into_rows(positions.iter().flatten().copied())?;
+        Ok(Self { rows, rows_read: 0, positions })
     }
 }
 
-impl Rows for Scalars {
-    fn places(&self) -> &[Option<usize>] {
-        &self.places
+impl RowReader for ParquetRows {
+    fn positions(&self) -> &[Option<usize>] {
+        &self.positions
     }
 
-    fn unit(&self) -> &'static str {
+    fn row_noun(&self) -> &'static str {
         "row"
     }
 
-    fn fill(&mut self, batch: &mut Batch) -> Result<()> {
-        let mut cells = vec![Vec::new(); self.places.len()];
+    fn fill(&mut self, batch: &mut RowBatch) -> Result<()> {
+        // The cells of columns that the file lacks stay empty.
+        let mut cells = vec![Vec::new(); self.positions.len()];
+        let present: Vec<usize> = (0..cells.len()).filter(|&column| self.positions[column].is_some()).collect();
         while !batch.is_full() {
-            let Some((number, row)) = self.rows.next() else { break };
-            let present = cells.iter_mut().zip(&self.places).filter(|(_, place)| place.is_some());
-            present
-                .zip(row?.get_column_iter())
-                .try_for_each(|((cell, _), (name, field))| write_cell(name, field, cell))?;
-            batch.push(number, cells.iter().map(Vec::as_slice))?;
+            let Some(row) = self.rows.next() else { break };
+            let row = row?;
+            self.rows_read += 1;
+            for (&column, (name, field)) in present.iter().zip(row.get_column_iter()) {
+                format_cell(name, field, &mut cells[column])?;
+            }
+            batch.push(self.rows_read, cells.iter().map(Vec::as_slice))?;
         }
         Ok(())
     }
 }
 
-/// A null or empty list is an item without features.
-pub fn features(file: File, job: &Job) -> Result<(Ids, Matrix)> {
-    let opened = Opened::new(file)?;
-    let id_column = CATALOG_ITEM.named(&job.settings.item_column).find(&opened.names)?;
-    let chosen = job.settings.vector_column.0.as_ref();
-    let is_vector = |at: &usize| chosen.map_or(opened.fields[*at].is_group(), |name| *name == opened.names[*at]);
-    let [vector_column] = (0..opened.fields.len()).filter(is_vector).collect::<Vec<_>>()[..] else {
-        return Err(error!(
-            BadInput,
-            "set vector_column to the one of {:?} that holds each item's list of numbers", opened.names
-        ));
-    };
-    let count = opened.reader.metadata().row_groups().iter().map(|group| group.num_rows() as u128).sum::<u128>();
-    ensure!(count <= limits::ROWS as u128, Limit, "there are {count} rows; the limit is {}", limits::ROWS);
-
-    let (mut ids, mut matrix, mut id) = (Ids::default(), Matrix::default(), Vec::new());
-    let mut read_row = |row: usize, cells: Vec<(String, Field)>| {
-        write_cell(&cells[0].0, &cells[0].1, &mut id)?;
-        ensure!(ids.intern(Id::Bytes(&id))? as usize == row, BadInput, "the id \"{}\" is listed twice", Id::Bytes(&id));
-        let list = match &cells[1] {
-            (_, Field::ListInternal(list)) if !list.elements().is_empty() => list.elements(),
-            (_, Field::ListInternal(_) | Field::Null) => return Ok(()),
-            (name, _) => return Err(error!(BadInput, "the column {name:?} does not hold lists")),
-        };
-        ensure!(list.len() <= limits::WIDTH, Limit, "the list is {} long; the limit is {}", list.len(), limits::WIDTH);
-        if matrix.rows() == 0 {
-            matrix = Matrix::zeros(count as usize, list.len())?;
+/// Replaces `text` with a value as a text table would hold it. Dates and times become counts since 1970.
+fn format_cell(column_name: &str, field: &Field, text: &mut Vec<u8>) -> Result<()> {
+    text.clear();
+    match field {
+        Field::Null => {}
+        Field::Int(value) => push_integer(text, i64::from(*value)),
+        Field::Long(value) | Field::TimestampMillis(value) | Field::TimestampMicros(value) => {
+            push_integer(text, *value);
         }
-        ensure!(
-            list.len() == matrix.width(),
-            BadInput,
-            "the list has {} numbers, but earlier ones have {}",
-            list.len(),
-            matrix.width()
-        );
-        for (value, field) in matrix.row_mut(row).iter_mut().zip(list) {
+        Field::Date(days) => push_integer(text, i64::from(*days) * SECONDS_PER_DAY),
+        Field::Str(value) => text.extend_from_slice(value.as_bytes()),
+        Field::Bytes(value) => text.extend_from_slice(value.data()),
+        Field::Float(value) => write!(text, "{value}")?,
+        Field::Double(value) => write!(text, "{value}")?,
+        // A decimal without a fraction prints as "42.", which as an id would differ from 42.
+        Field::Decimal(_) => text.extend_from_slice(field.to_string().trim_end_matches('.').as_bytes()),
+        Field::Group(_) | Field::ListInternal(_) | Field::MapInternal(_) => {
+            return Err(error!(BadInput, "the column {column_name:?} holds lists or records, not single values"));
+        }
+        other => write!(text, "{other}")?,
+    }
+    Ok(())
+}
+
+fn push_integer(text: &mut Vec<u8>, value: i64) {
+    text.extend_from_slice(itoa::Buffer::new().format(value).as_bytes());
+}
+
+/// Each row's id and vector, in the file's order. A null or empty list leaves a row of zeros: an item without features.
+pub fn read_features(file: File, job: &Job) -> Result<(Ids, Matrix)> {
+    let file = ParquetFile::open(file)?;
+    let id_column = CATALOG_ITEM.named(&job.settings.item_column).find(&file.column_names)?;
+    let vector_column = file.find_vector_column(job.settings.vector_column.0.as_deref())?;
+    let row_count = file.row_count()?;
+    let rows = file.into_rows(id_column.into_iter().chain([vector_column]))?;
+
+    let mut collector = FeatureCollector { row_count, ..FeatureCollector::default() };
+    for (row, cells) in rows.take(row_count).enumerate() {
+        job.check()?;
+        let cells = cells?.into_columns();
+        collector.add_row(row, &cells).map_err(|error| error.at(format_args!("row {}", row + 1)))?;
+    }
+    ensure!(collector.values.rows() > 0, BadInput, "no row has a list of numbers");
+    Ok((collector.ids, collector.values))
+}
+
+#[derive(Default)]
+struct FeatureCollector {
+    row_count: usize,
+    ids: Ids,
+    /// Empty until the first list shows how wide it must be.
+    values: Matrix,
+    /// A buffer that every row reuses.
+    id_text: Vec<u8>,
+}
+
+impl FeatureCollector {
+    /// `cells` are the id and the vector, each with the name of its column.
+    fn add_row(&mut self, row: usize, cells: &[(String, Field)]) -> Result<()> {
+        let (id_column, id) = &cells[0];
+        format_cell(id_column, id, &mut self.id_text)?;
+        self.ids.push_distinct(Id::Bytes(&self.id_text))?;
+
+        let (vector_column, vector) = &cells[1];
+        match vector {
+            Field::ListInternal(list) => self.set_vector(row, list.elements()),
+            Field::Null => Ok(()),
+            _ => Err(error!(BadInput, "the column {vector_column:?} does not hold lists")),
+        }
+    }
+
+    fn set_vector(&mut self, row: usize, list: &[Field]) -> Result<()> {
+        if list.is_empty() {
+            return Ok(());
+        }
+        let length = list.len();
+        ensure!(length <= limits::WIDTH, Limit, "the list is {length} long; the limit is {}", limits::WIDTH);
+        if self.values.rows() == 0 {
+            self.values = Matrix::zeros(self.row_count, length)?;
+        }
+        let width = self.values.width();
+        ensure!(length == width, BadInput, "the list has {length} numbers, but earlier ones have {width}");
+
+        for (value, field) in self.values.row_mut(row).iter_mut().zip(list) {
             *value = match field {
                 Field::Float16(number) => number.to_f32(),
                 Field::Float(number) => *number,
@@ -145,10 +210,5 @@ pub fn features(file: File, job: &Job) -> Result<(Ids, Matrix)> {
             };
         }
         Ok(())
-    };
-    for (row, cells) in opened.rows(id_column.into_iter().chain([vector_column]))?.take(count as usize).enumerate() {
-        job.check()?;
-        read_row(row, cells?.into_columns()).map_err(|error| error.at(format_args!("row {}", row + 1)))?;
     }
-    Ok((ids, matrix))
 }

@@ -1,84 +1,73 @@
-//! Text and Parquet tables behind one face: the wanted columns of each row, as text.
+//! One interface to text and Parquet tables: the wanted columns of each row, as text.
 
+#[cfg(feature = "parquet")]
+use super::parquet::ParquetRows;
 use super::{
+    batch::{RowBatch, RowReader},
     columns::Column,
-    delimited::Delimited,
-    source::{self, Source},
+    delimited::DelimitedRows,
+    source::{self, InputFile},
 };
-use crate::{
-    Result,
-    base::{job::Job, lists::Lists},
-    error,
-};
+use crate::{Result, base::job::Job, error};
 use std::path::Path;
 
-#[derive(Debug, Default)]
-pub struct Batch {
-    cells: Lists<u8>,
-    lines: Vec<u64>,
-}
-
-impl Batch {
-    #[inline]
-    pub(super) fn is_full(&self) -> bool {
-        self.lines.len() >= 16_384 || self.cells.values().len() >= 1 << 22
-    }
-
-    #[inline]
-    pub(super) fn push<'a>(&mut self, line: u64, mut cells: impl Iterator<Item = &'a [u8]>) -> Result<()> {
-        self.lines.push(line);
-        cells.try_for_each(|cell| self.cells.push(cell))
-    }
-}
-
-pub(super) trait Rows: Send {
-    /// Where the file has each wanted column.
-    fn places(&self) -> &[Option<usize>];
-    /// What messages call a row.
-    fn unit(&self) -> &'static str;
-    /// Adds rows until the batch is full or the file ends.
-    fn fill(&mut self, batch: &mut Batch) -> Result<()>;
-}
-
 /// A table of which `N` columns are wanted. Errors name the line but not the file.
-pub struct Table<const N: usize>(Box<dyn Rows>);
+pub struct Table<const N: usize> {
+    reader: Box<dyn RowReader>,
+}
 
 impl<const N: usize> Table<N> {
-    /// Without a header, the first `positional` columns are taken in their order.
+    /// In a file without a header, the first `positional` of `columns` are taken in their order and the rest are
+    /// absent. If `has_header` is `None`, the first rows decide whether there is one.
     pub fn open(path: &Path, columns: [Column; N], positional: usize, has_header: Option<bool>) -> Result<Self> {
-        Ok(Self(match source::open(path)? {
-            Source::Text(stream) => Box::new(Delimited::open(stream, &columns, positional, has_header)?),
+        let reader: Box<dyn RowReader> = match source::open(path)? {
+            InputFile::Text(stream) => Box::new(DelimitedRows::open(stream, &columns, positional, has_header)?),
             #[cfg(feature = "parquet")]
-            Source::Parquet(file) => Box::new(super::parquet::Scalars::open(file, &columns)?),
+            InputFile::Parquet(file) => Box::new(ParquetRows::open(file, &columns)?),
             _ => return Err(error!(BadInput, "this is an array of numbers, but a table is needed here")),
-        }))
+        };
+        Ok(Self { reader })
     }
 
+    /// Whether the file has each wanted column.
     pub fn has(&self) -> [bool; N] {
-        std::array::from_fn(|column| self.0.places()[column].is_some())
+        let positions = self.reader.positions();
+        std::array::from_fn(|column| positions[column].is_some())
     }
 
     /// Visits each row's cells, which are empty where there is no value, while another thread reads ahead.
     pub fn read(mut self, job: &Job, mut visit: impl FnMut([&[u8]; N]) -> Result<()> + Send) -> Result<()> {
-        let (unit, mut ready, mut next) = (self.0.unit(), Batch::default(), Batch::default());
-        let mut filled = self.0.fill(&mut ready);
-        while !ready.lines.is_empty() {
+        let row_noun = self.reader.row_noun();
+        let mut current = RowBatch::default();
+        let mut next = RowBatch::default();
+
+        // A reading error is held back until the rows before it have been visited, so that the earliest fault in the
+        // file is the one reported.
+        let mut read_result = self.reader.fill(&mut current);
+        while !current.is_empty() {
             job.check()?;
-            let mut visit_row = |(row, line)| {
-                let cells = std::array::from_fn(|column| ready.cells.get(row * N + column));
-                visit(cells).map_err(|error| error.at(format_args!("{unit} {line}")))
+            let visit_current = || visit_batch(&current, row_noun, &mut visit);
+            let read_next = || {
+                read_result?;
+                self.reader.fill(&mut next)
             };
-            // The rows before a malformed one are visited first, so that the earliest fault is the one reported.
-            let (visited, ahead) = rayon::join(
-                || ready.lines.iter().enumerate().try_for_each(&mut visit_row),
-                || filled.and_then(|()| self.0.fill(&mut next)),
-            );
-            visited?;
-            filled = ahead;
-            std::mem::swap(&mut ready, &mut next);
-            next.cells.clear();
-            next.lines.clear();
+            let (visit_result, next_result) = rayon::join(visit_current, read_next);
+            visit_result?;
+            read_result = next_result;
+            std::mem::swap(&mut current, &mut next);
+            next.clear();
         }
-        filled
+        read_result
     }
+}
+
+fn visit_batch<const N: usize>(
+    batch: &RowBatch,
+    row_noun: &str,
+    visit: &mut impl FnMut([&[u8]; N]) -> Result<()>,
+) -> Result<()> {
+    for (number, cells) in batch.rows() {
+        visit(cells).map_err(|error| error.at(format_args!("{row_noun} {number}")))?;
+    }
+    Ok(())
 }

@@ -1,0 +1,102 @@
+//! Ranking items for held-out users with one model, and measuring the result.
+
+use super::metrics::{self, LARGEST_CUTOFF};
+use crate::{
+    Answer, Dataset, ErrorKind, Id, Model, Options, Part, Query, Result,
+    base::{job::Job, lists::Lists},
+    data::truth::Truth,
+    ensure,
+    model::record::Figures,
+};
+
+/// A model's figures on held-out interactions.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Evaluation {
+    /// `recall@K`, `ndcg@K`, `precision@K`, `map@K` and `coverage@K` for K of 10, 20 and 50.
+    pub figures: Figures,
+    /// The users in the test part, whom the figures are averaged over.
+    pub users: usize,
+    /// Those of them whom the model doesn't know. All their items count as misses.
+    pub unknown_users: usize,
+    /// The test interactions whose item the model doesn't know. They count as misses.
+    pub unknown_items: usize,
+}
+
+impl Model {
+    /// Ranks all items for each user in the dataset's test part, exactly as [`Self::topn`] does.
+    pub fn evaluate(&self, dataset: &Dataset, options: &Options) -> Result<Evaluation> {
+        Job::run(options, |job| {
+            let known_users = (self.user_count(), |id: Id| self.user_row(id));
+            let known_items = (self.item_count(), |id: Id| self.item_row(id));
+            let truth = Truth::new(dataset.interactions(Part::Test), known_users, known_items)?;
+            self.check_testable(truth.pairs())?;
+
+            let users = truth.users();
+            let figures = self.figures(&truth, &users, job)?;
+            // `Truth` numbers the unknown users and items after the model's own.
+            let unknown_users = users.iter().filter(|&&user| user as usize >= self.user_count()).count();
+            let unknown_items = truth.0.values().iter().filter(|&&item| item as usize >= self.item_count()).count();
+            Ok(Evaluation { figures, users: users.len(), unknown_users, unknown_items })
+        })
+    }
+
+    pub(super) fn check_testable(&self, interaction_count: usize) -> Result<()> {
+        ensure!(interaction_count > 0, BadInput, "there are no test interactions");
+        ensure!(self.user_count() > 0, Unsupported, "the model stores no users, so it can't be evaluated by user");
+        Ok(())
+    }
+
+    /// Every metric of the model's rankings for `users`.
+    pub(crate) fn figures(&self, truth: &Truth, users: &[u32], job: &Job) -> Result<Figures> {
+        let user_id = |index: usize| self.user_id(users[index]);
+        let rankings = self.rankings(users.len(), user_id, LARGEST_CUTOFF, job)?;
+        metrics::figures(truth, users, &rankings, self.item_count())
+    }
+
+    /// The rows of the top `n` items for each of `user_count` users; none for a user whom the model doesn't know.
+    pub(crate) fn rankings<'a>(
+        &self,
+        user_count: usize,
+        user_id: impl Fn(usize) -> Option<&'a [u8]> + Sync,
+        n: usize,
+        job: &Job,
+    ) -> Result<Lists<u32>> {
+        let query_of = |index| {
+            // No user has an empty id, so one without an id is not found.
+            let id = user_id(index).unwrap_or_default();
+            (Query::user(id), n)
+        };
+        let mut rows_by_user = vec![Vec::new(); user_count];
+        self.topn_each(&mut rows_by_user, job, query_of, collect_rows)?;
+
+        let mut rankings = Lists::default();
+        for rows in &rows_by_user {
+            rankings.push(rows)?;
+        }
+        Ok(rankings)
+    }
+
+    /// The figures of recommending the most popular unseen items to everyone.
+    #[cfg(feature = "train")]
+    pub(crate) fn popularity_figures(&self, truth: &Truth, users: &[u32]) -> Result<Figures> {
+        let by_popularity = &self.artifact.trained.popularity.order;
+        let mut rankings = Lists::default();
+        for &user in users {
+            let seen = self.user_history(user).unwrap_or_default();
+            let unseen = by_popularity.iter().filter(|item| seen.binary_search(item).is_err());
+            let ranking: Vec<u32> = unseen.take(LARGEST_CUTOFF).copied().collect();
+            rankings.push(&ranking)?;
+        }
+        metrics::figures(truth, users, &rankings, self.item_count())
+    }
+}
+
+/// Keeps the rows of an answer's hits. An unknown user is no error here, and has no hits.
+fn collect_rows(rows: &mut Vec<u32>, answer: Result<Answer>) -> Result<()> {
+    match answer {
+        Ok(answer) => rows.extend(answer.hits.iter().map(|hit| hit.row)),
+        Err(error) if error.kind() == ErrorKind::NotFound => {}
+        Err(error) => return Err(error),
+    }
+    Ok(())
+}
