@@ -1,6 +1,7 @@
+//! Fuzzes the readers of interactions, item lists and graphs.
 #![no_main]
 
-#[allow(dead_code)]
+#[allow(dead_code, reason = "each fuzz target calls only one of the module's entry points")]
 #[path = "../../tests/suite/hostile.rs"]
 mod hostile;
 

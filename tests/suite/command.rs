@@ -2,189 +2,379 @@
 
 use crate::common::*;
 use serde_json::Value;
+use std::fs;
+use tempfile::TempDir;
+use tmlp::{Options, data::read};
 
-const DATA: &str = "--interactions train.tsv --items items.txt --features text=text.npy --features image=image.npy --set width=16 --set epochs=4";
+/// The arguments that train a small model on the files of [`Folder::with_shop`].
+const DATA: &str = "--interactions train.tsv --items items.txt --features text=text.npy --features image=image.npy \
+    --set width=16 --set epochs=4";
 
-fn json_lines(text: String) -> Vec<Value> {
-    text.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
+/// Ids that mean something to a spreadsheet, a table reader, a number parser or a browser.
+const AWKWARD_IDS: [&str; 6] = ["=1+2", "tab\there", "say \"hi\"", "007", "<script>", "ünï,côde"];
+
+/// A temporary folder to run the command in.
+struct Folder(TempDir);
+
+impl Folder {
+    fn empty() -> Self {
+        Self(tempfile::tempdir().unwrap())
+    }
+
+    /// Holds what `tmlp synth` writes, with the interactions also split into `train.tsv`, `valid.tsv` and `test.tsv`.
+    fn with_shop() -> Self {
+        let folder = Self::empty();
+        folder.run("tmlp synth --users 700 --items 300 --interactions 8000 --seed 2 --out .");
+        // Each part takes the header, and the lines whose number ends in one of its digits.
+        for (part, digits) in [("train", "1234567"), ("valid", "8"), ("test", "90")] {
+            folder.run(&format!("awk 'NR == 1 || NR ~ /[{digits}]$/' interactions.tsv > {part}.tsv"));
+        }
+        folder
+    }
+
+    /// Holds the shop, and a `model` of it.
+    fn with_model() -> Self {
+        let folder = Self::with_shop();
+        folder.run(&format!("tmlp train {DATA} --valid valid.tsv --test test.tsv --out model"));
+        folder
+    }
+
+    /// Holds the shop and two models: `good`, and `poor`, which barely trained and never met a tenth of the users.
+    fn with_good_and_poor_models() -> Self {
+        let folder = Self::with_shop();
+        folder.run(&format!("tmlp train {DATA} --out good"));
+        folder.run("awk '$1 !~ /0$/' train.tsv > few.tsv");
+        folder.run("tmlp train --interactions few.tsv --set model=bpr --set epochs=1 --out poor");
+        folder
+    }
+
+    /// Holds a `model` in which each awkward id names an item, and a user who has every item but that one.
+    fn with_awkward_model() -> Self {
+        let quoted = |text: &str| format!("\"{}\"", text.replace('"', "\"\""));
+        let mut table = String::from("user,item\n");
+        for user in AWKWARD_IDS {
+            for item in AWKWARD_IDS {
+                if item != user {
+                    table += &format!("{},{}\n", quoted(user), quoted(item));
+                }
+            }
+        }
+        let folder = Self::empty();
+        folder.write("seen.csv", &table);
+        folder.run("tmlp train --interactions seen.csv --set meta.note='<b>' --out model");
+        folder
+    }
+
+    fn write(&self, name: &str, text: &str) {
+        fs::write(self.0.path().join(name), text).unwrap();
+    }
+
+    fn read(&self, name: &str) -> String {
+        fs::read_to_string(self.0.path().join(name)).unwrap()
+    }
+
+    #[track_caller]
+    fn run(&self, script: &str) -> String {
+        run(self.0.path(), script)
+    }
+
+    #[track_caller]
+    fn json_lines(&self, script: &str) -> Vec<Value> {
+        self.run(script).lines().map(|line| serde_json::from_str(line).unwrap()).collect()
+    }
+
+    /// Runs a script that prints one JSON value.
+    #[track_caller]
+    fn json(&self, script: &str) -> Value {
+        serde_json::from_str(&self.run(script)).unwrap()
+    }
+
+    #[track_caller]
+    fn assert_exits_2(&self, script: &str, words: &str) {
+        assert_exits(self.0.path(), script, 2, words);
+    }
 }
 
-fn shop() -> tempfile::TempDir {
-    let folder = tempfile::tempdir().unwrap();
-    let split = "for part in train:1,2,3,4,5,6,7 valid:8 test:9,0; do awk -v keep=${part#*:} 'NR == 1 || index(keep, NR % 10)' interactions.tsv > ${part%:*}.tsv; done";
-    run(folder.path(), &format!("tmlp synth --users 700 --items 300 --interactions 8000 --seed 2 --out .; {split}"));
-    folder
-}
-
-#[test]
-fn from_a_shop_to_recommendations() {
-    let folder = shop();
-    let run = |script: &str| run(folder.path(), script);
-    assert_eq!(run("tail -n +2 interactions.tsv | cut -f 1,2 | sort -u | wc -l"), "8000\n");
-    assert_eq!(
-        run(
-            "tmlp prune --items items.txt --features text=text.npy --set keep=3 --out graph.tsv >&2; head -1 graph.tsv; wc -l < graph.tsv"
-        ),
-        "item_id\tneighbor_id\tweight\n901\n"
-    );
-
-    let trained = json_lines(run(&format!(
-        "tmlp train {DATA} --valid valid.tsv --test test.tsv --graph graph.tsv --out model --json"
-    )));
-    assert!(
-        (1..).zip(&trained[..4]).all(|(epoch, line)| line["epoch"] == epoch
-            && line["valid_recall@20"].is_f64()
-            && line["seconds"].is_f64())
-    );
-    let marked = &json_lines(run("tmlp eval model --test test.tsv --json"))[0];
-    assert!(
-        ["test_recall@20", "test_ndcg@20"].iter().all(|key| marked[key].is_f64() && marked[key] == trained[4][key])
-    );
-
-    // The recall that eval reports is that of the table that topn prints.
-    let recall = "tmlp topn model --all-users -n 20 > all.tsv; awk 'FNR == 1 { next } FILENAME == \"all.tsv\" { top[$1, $2]; next } \
-        { wanted[$1]++; found[$1] += (($1, $2) in top) } END { for (user in wanted) { sum += found[user] / wanted[user]; users++ } print sum / users }' all.tsv test.tsv";
-    assert!((run(recall).trim().parse::<f64>().unwrap() - marked["test_recall@20"].as_f64().unwrap()).abs() < 1e-5);
-    assert_eq!(run("tmlp topn model --user 5 -n 20"), run("head -1 all.tsv; grep -P '^5\\t' all.tsv"));
-    assert_eq!(run("tmlp topn model --history 1,2 --candidates 1,3,4 --exclude 4 --why | cut -f 2"), "item_id\n3\n");
-    let sessions = "printf 'user,item\\nnew,1\\nlost,x\\nnew,2\\n' > sessions.csv; tmlp topn model --histories sessions.csv | cut -f 2,3";
-    assert_eq!(run(sessions), run("tmlp topn model --history 1,2 | cut -f 2,3"));
-    assert_eq!(run("tmlp topn model --all-users -n 200 | head -1"), "user_id\titem_id\tscore\n");
-
-    assert_eq!(
-        run(
-            "tmlp embed model --out vectors.npy >&2; cmp vectors.txt items.txt; head -c 128 vectors.npy | grep -ao '(300, 48'"
-        ),
-        "(300, 48\n"
-    );
-    run(
-        "printf 'a\\nb\\n' > new.txt; tmlp add-items model --items new.txt --features text=$ROOT/tests/data/new_items.npy --out grown",
-    );
-    assert_eq!(json_lines(run("tmlp inspect grown --json"))[0]["items"], 302);
-    assert!(
-        run("tmlp inspect grown").contains("added_items: 2") && run("tmlp topn grown --like a").lines().count() == 11
-    );
-}
-
-#[test]
-fn eval_tells_a_better_model_from_a_worse_one() {
-    let folder = shop();
-    run(
-        folder.path(),
-        &format!(
-            "tmlp train {DATA} --out good; awk '$1 !~ /0$/' train.tsv > few.tsv; tmlp train --interactions few.tsv --set model=bpr --set epochs=1 --out poor"
-        ),
-    );
-    let compare =
-        |models: &str| json_lines(run(folder.path(), &format!("tmlp eval {models} --test test.tsv --json"))).remove(0);
-    let [better, worse, same] = ["good --baseline poor", "poor --baseline good", "good --baseline good"].map(compare);
-    assert_eq!(
-        [&better, &worse, &same].map(|line| line["verdict"].as_str().unwrap()),
-        ["better", "worse", "not clearly different"]
-    );
-    let overall = &worse["comparison"]["overall"];
-    assert!(worse["unknown_users"].as_u64() > Some(20) && overall["users"] == worse["users"]);
-    assert!((overall["recall"]["model"].as_f64().unwrap() - worse["test_recall@20"].as_f64().unwrap()).abs() < 1e-12);
-    let strangers = &worse["comparison"]["by_history_length"][0];
-    assert!(strangers["users"] == worse["unknown_users"] && strangers["recall"]["model"] == 0.0);
-    assert!(run(folder.path(), "tmlp eval good --baseline poor --test test.tsv").contains("items with 10-49 users"));
-}
-
-#[test]
-fn tune_prints_settings_that_reproduce_its_figure() {
-    let folder = shop();
-    let lines = json_lines(run(
-        folder.path(),
-        &format!("tmlp tune {DATA} --search alpha=0,2 --out model --json | grep -v '\"epoch\"'"),
-    ));
-    assert_eq!((lines.len(), &lines[3]["final_valid_recall@20"]), (5, &lines[4]["final_valid_recall@20"]));
-}
-
-#[test]
-fn awkward_ids_and_titles_stay_text() {
-    let folder = tempfile::tempdir().unwrap();
-    let ids = ["=1+2", "tab\there", "say \"hi\"", "007", "<script>", "ünï,côde"];
-    let quoted = |text: &str| format!("\"{}\"", text.replace('"', "\"\""));
-    let rows: String = ids
-        .iter()
-        .flat_map(|user| {
-            ids.iter().filter(move |item| *item != user).map(move |item| format!("{},{}\n", quoted(user), quoted(item)))
-        })
-        .collect();
-    std::fs::write(folder.path().join("seen.csv"), format!("user,item\n{rows}")).unwrap();
-    std::fs::write(folder.path().join("titles.csv"), "item,title\n007,</title><img src=x onerror=alert(1)>\n").unwrap();
-    let table = run(
-        folder.path(),
-        "tmlp train --interactions seen.csv --set meta.note='<b>' --out model >&2; tmlp topn model --all-users",
-    );
-    assert!(table.contains("\n\"=1+2\"\t\"=1+2\"\t"));
-    let records =
-        csv::ReaderBuilder::new().delimiter(b'\t').from_reader(table.as_bytes()).into_records().map(Result::unwrap);
-    assert_eq!(records.filter(|record| record[0] == record[1] && ids.contains(&&record[0])).count(), ids.len());
-    run(folder.path(), "tmlp embed model --out vectors.npy");
-    let listed = tmlp::data::read::item_ids(folder.path().join("vectors.txt"), &Default::default()).unwrap();
-    assert!(ids.iter().all(|&id| listed.row(id.into()).is_some()));
-    let page = run(folder.path(), "tmlp report model --titles titles.csv --out page.html >&2; cat page.html");
-    assert!(
-        page.contains("&lt;img src=x")
-            && page.contains("&lt;script&gt;")
-            && !["<script", "<img", "<b>", "http:"].iter().any(|tag| page.contains(tag))
-    );
+#[track_caller]
+fn number(value: &Value) -> f64 {
+    value.as_f64().expect("a number")
 }
 
 #[test]
-fn the_report_has_every_section() {
-    let folder = shop();
-    let page = run(
-        folder.path(),
-        &format!(
-            "tmlp train {DATA} --test test.tsv --out model >&2; tmlp report model --titles titles.tsv --out page.html >&2; cat page.html"
-        ),
-    );
-    for words in [
-        "ranking by popularity",
-        "<polyline",
-        "Modalities",
-        ">kept<",
-        ">dropped<",
-        "Map of the items",
-        "because of Classic",
-    ] {
-        assert!(page.contains(words) && !page.contains("NaN"), "{words}");
+fn synth_writes_as_many_distinct_interactions_as_asked() {
+    let folder = Folder::with_shop();
+    let distinct = folder.run("tail -n +2 interactions.tsv | cut -f 1,2 | sort -u | wc -l");
+    assert_eq!(distinct, "8000\n");
+}
+
+#[test]
+fn prune_writes_a_table_of_edges() {
+    let folder = Folder::with_shop();
+
+    folder.run("tmlp prune --items items.txt --features text=text.npy --set keep=3 --out graph.tsv");
+
+    let graph = folder.read("graph.tsv");
+    let mut lines = graph.lines();
+    assert_eq!(lines.next(), Some("item_id\tneighbor_id\tweight"));
+    assert_eq!(lines.count(), 3 * 300);
+}
+
+#[test]
+fn train_reports_each_epoch_and_then_the_figures_that_eval_gives() {
+    let folder = Folder::with_shop();
+    folder.run("tmlp prune --items items.txt --features text=text.npy --set keep=3 --out graph.tsv");
+
+    let training = format!("tmlp train {DATA} --valid valid.tsv --test test.tsv --graph graph.tsv --out model --json");
+    let lines = folder.json_lines(&training);
+    let evaluation = folder.json("tmlp eval model --test test.tsv --json");
+
+    let (summary, epochs) = lines.split_last().unwrap();
+    assert_eq!(epochs.len(), 4);
+    for (epoch, line) in (1..).zip(epochs) {
+        assert_eq!(line["epoch"], epoch);
+        assert!(line["valid_recall@20"].is_f64(), "{line}");
+        assert!(line["seconds"].is_f64(), "{line}");
+    }
+    for figure in ["test_recall@20", "test_ndcg@20"] {
+        assert!(evaluation[figure].is_f64(), "{evaluation}");
+        assert_eq!(evaluation[figure], summary[figure], "{figure}");
     }
 }
 
 #[test]
+fn the_recall_that_eval_reports_is_that_of_the_table_that_topn_prints() {
+    const MEAN_RECALL: &str = r#"
+        FNR == 1 { next }
+        FILENAME == "top.tsv" { recommended[$1, $2]; next }
+        {
+            wanted[$1]++
+            found[$1] += (($1, $2) in recommended)
+        }
+        END {
+            for (user in wanted) {
+                sum += found[user] / wanted[user]
+                users++
+            }
+            print sum / users
+        }"#;
+    let folder = Folder::with_model();
+
+    let evaluation = folder.json("tmlp eval model --test test.tsv --json");
+    folder.run("tmlp topn model --all-users -n 20 > top.tsv");
+
+    let recall = folder.run(&format!("awk '{MEAN_RECALL}' top.tsv test.tsv"));
+    let recall: f64 = recall.trim().parse().unwrap();
+    assert_close(number(&evaluation["test_recall@20"]), recall, 1e-5);
+}
+
+#[test]
+fn topn_gives_a_user_the_same_rows_alone_as_among_all_users() {
+    let folder = Folder::with_model();
+
+    let alone = folder.run("tmlp topn model --user 5 -n 20");
+    let among_all = folder.run("tmlp topn model --all-users -n 20 | awk 'NR == 1 || $1 == 5'");
+
+    assert_eq!(alone, among_all);
+}
+
+#[test]
+fn topn_recommends_only_candidates_that_are_neither_seen_nor_excluded() {
+    let folder = Folder::with_model();
+    let items = folder.run("tmlp topn model --history 1,2 --candidates 1,3,4 --exclude 4 --why | cut -f 2");
+    assert_eq!(items, "item_id\n3\n");
+}
+
+#[test]
+fn topn_groups_a_file_of_histories_by_user_and_skips_a_user_of_unknown_items() {
+    let folder = Folder::with_model();
+    folder.write("histories.csv", "user,item\nnew,1\nlost,x\nnew,2\n");
+
+    let from_file = folder.run("tmlp topn model --histories histories.csv | cut -f 2,3");
+    let from_argument = folder.run("tmlp topn model --history 1,2 | cut -f 2,3");
+
+    assert_eq!(from_file, from_argument);
+}
+
+#[test]
+fn topn_succeeds_when_its_reader_stops_early() {
+    let folder = Folder::with_model();
+    // The table is larger than a pipe holds, and the shell fails if any command of a pipeline does.
+    let header = folder.run("tmlp topn model --all-users -n 200 | head -1");
+    assert_eq!(header, "user_id\titem_id\tscore\n");
+}
+
+#[test]
+fn embed_writes_the_vectors_with_their_ids_beside_them() {
+    let folder = Folder::with_model();
+
+    folder.run("tmlp embed model --out vectors.npy");
+
+    assert_eq!(folder.read("vectors.txt"), folder.read("items.txt"));
+    assert_contains(&folder.run("head -c 128 vectors.npy"), "(300, 48");
+}
+
+#[test]
+fn added_items_are_counted_and_can_be_asked_about() {
+    let folder = Folder::with_model();
+    folder.write("new.txt", "a\nb\n");
+
+    folder.run("tmlp add-items model --items new.txt --features text=$ROOT/tests/data/new_items.npy --out grown");
+
+    assert_eq!(folder.json("tmlp inspect grown --json")["items"], 302);
+    assert_contains(&folder.run("tmlp inspect grown"), "added_items: 2");
+    assert_eq!(folder.run("tmlp topn grown --like a").lines().count(), 11, "a header and ten hits");
+}
+
+#[test]
+fn eval_tells_a_better_model_from_a_worse_one() {
+    let folder = Folder::with_good_and_poor_models();
+    let compare = |models: &str| folder.json(&format!("tmlp eval {models} --test test.tsv --json"));
+
+    assert_eq!(compare("good --baseline poor")["verdict"], "better");
+    assert_eq!(compare("poor --baseline good")["verdict"], "worse");
+    assert_eq!(compare("good --baseline good")["verdict"], "not clearly different");
+}
+
+#[test]
+fn a_comparison_counts_unknown_users_as_misses() {
+    let folder = Folder::with_good_and_poor_models();
+
+    let evaluation = folder.json("tmlp eval poor --baseline good --test test.tsv --json");
+
+    assert!(number(&evaluation["unknown_users"]) > 20.0, "{evaluation}");
+    let overall = &evaluation["comparison"]["overall"];
+    assert_eq!(overall["users"], evaluation["users"]);
+    assert_close(number(&overall["recall"]["model"]), number(&evaluation["test_recall@20"]), 1e-12);
+    let without_history = &evaluation["comparison"]["by_history_length"][0];
+    assert_eq!(without_history["users"], evaluation["unknown_users"]);
+    assert_eq!(without_history["recall"]["model"], 0.0);
+}
+
+#[test]
+fn a_comparison_is_broken_down_by_popularity() {
+    let folder = Folder::with_good_and_poor_models();
+    let table = folder.run("tmlp eval good --baseline poor --test test.tsv");
+    assert_contains(&table, "items with 10-49 users");
+}
+
+#[test]
+fn tune_prints_settings_that_reproduce_its_figure() {
+    let folder = Folder::with_shop();
+
+    let mut lines = folder.json_lines(&format!("tmlp tune {DATA} --search alpha=0,2 --out model --json"));
+
+    lines.retain(|line| line.get("epoch").is_none());
+    let [_, _, _, best, retrained] = &lines[..] else {
+        panic!("expected three trials, the best of them and the final training: {lines:?}");
+    };
+    assert_eq!(number(&retrained["final_valid_recall@20"]), number(&best["final_valid_recall@20"]));
+}
+
+#[test]
+fn awkward_ids_stay_text_in_a_table() {
+    let folder = Folder::with_awkward_model();
+
+    let table = folder.run("tmlp topn model --all-users");
+
+    assert_contains(&table, "\n\"=1+2\"\t\"=1+2\"\t");
+    let mut reader = csv::ReaderBuilder::new().delimiter(b'\t').from_reader(table.as_bytes());
+    let mut users = Vec::new();
+    for record in reader.records() {
+        let record = record.unwrap();
+        assert_eq!(record[0], record[1], "the only item that a user lacks has the user's own id");
+        users.push(record[0].to_owned());
+    }
+    users.sort_unstable();
+    let mut expected = AWKWARD_IDS;
+    expected.sort_unstable();
+    assert_eq!(users, expected);
+}
+
+#[test]
+fn awkward_ids_read_back_from_the_list_that_embed_writes() {
+    let folder = Folder::with_awkward_model();
+
+    folder.run("tmlp embed model --out vectors.npy");
+
+    let listed = read::item_ids(folder.0.path().join("vectors.txt"), &Options::new()).unwrap();
+    for id in AWKWARD_IDS {
+        assert!(listed.row(id.into()).is_some(), "{id:?} is not listed");
+    }
+}
+
+#[test]
+fn markup_in_ids_titles_and_notes_stays_text_in_the_report() {
+    let folder = Folder::with_awkward_model();
+    folder.write("titles.csv", "item,title\n007,</title><img src=x onerror=alert(1)>\n");
+
+    folder.run("tmlp report model --titles titles.csv --out page.html");
+
+    let page = folder.read("page.html");
+    assert_contains(&page, "&lt;img src=x");
+    assert_contains(&page, "&lt;script&gt;");
+    for markup in ["<script", "<img", "<b>", "http:"] {
+        assert!(!page.contains(markup), "the page has {markup:?}");
+    }
+}
+
+#[test]
+fn the_report_has_every_section() {
+    let folder = Folder::with_shop();
+    folder.run(&format!("tmlp train {DATA} --test test.tsv --out model"));
+
+    folder.run("tmlp report model --titles titles.tsv --out page.html");
+
+    let page = folder.read("page.html");
+    assert_contains(&page, "ranking by popularity");
+    assert_contains(&page, "<polyline");
+    assert_contains(&page, "Modalities");
+    assert_contains(&page, ">kept<");
+    assert_contains(&page, ">dropped<");
+    assert_contains(&page, "Map of the items");
+    assert_contains(&page, "because of Classic");
+    assert!(!page.contains("NaN"));
+}
+
+#[test]
 fn bad_input_exits_2_with_the_file_the_line_and_the_cause() {
-    let folder = shop();
-    let fails = |script: &str, words| assert_exits(folder.path(), script, 2, words);
-    fails(
-        "echo 5 >> valid.tsv; tmlp train --interactions valid.tsv --out model",
-        "valid.tsv: line 802: the item is missing",
-    );
-    fails(
-        "head -1 train.tsv > empty.tsv; tmlp train --interactions empty.tsv --out model",
-        "empty.tsv: there are no interactions",
-    );
-    fails("tmlp train --interactions absent.tsv --out model", "absent.tsv: No such file");
-    fails("tmlp train --interactions train.tsv --out no/model", "no/model: No such file");
-    fails("tmlp train --interactions train.tsv --out train.tsv", "would overwrite an input");
-    fails("tmlp train --interactions train.tsv --out model --set kep=3", "did you mean \"keep\"");
-    fails(
-        "head -5 items.txt > few.txt; tmlp prune --items few.txt --features text=text.npy --out graph",
+    let folder = Folder::with_shop();
+    folder.run("echo 5 >> valid.tsv");
+    folder.run("head -1 train.tsv > empty.tsv");
+    folder.run("head -5 items.txt > few.txt");
+
+    folder
+        .assert_exits_2("tmlp train --interactions valid.tsv --out model", "valid.tsv: line 802: the item is missing");
+    folder.assert_exits_2("tmlp train --interactions empty.tsv --out model", "empty.tsv: there are no interactions");
+    folder.assert_exits_2("tmlp train --interactions absent.tsv --out model", "absent.tsv: No such file");
+    folder.assert_exits_2(
+        "tmlp prune --items few.txt --features text=text.npy --out graph",
         "text.npy: features \"text\": there are 300 rows but 5 item ids",
     );
-    fails(
+    folder.assert_exits_2("tmlp topn train.tsv --user 1", "train.tsv: this is not a tmlp model");
+}
+
+#[test]
+fn an_output_that_cannot_or_must_not_be_written_exits_2() {
+    let folder = Folder::with_shop();
+
+    folder.assert_exits_2("tmlp train --interactions train.tsv --out no/model", "no/model: No such file");
+    folder.assert_exits_2("tmlp train --interactions train.tsv --out train.tsv", "would overwrite an input");
+    // Beside items.npy, embed would write the ids to items.txt.
+    folder.assert_exits_2(
         "tmlp embed $ROOT/tests/data/model-v1.tmlp --items items.txt --features text=text.npy --out items.npy",
         "items.txt: writing this would overwrite an input",
     );
-    fails("tmlp topn train.tsv --user 1", "train.tsv: this is not a tmlp model");
+}
+
+#[test]
+fn a_misspelt_option_exits_2_with_the_nearest_name() {
+    let folder = Folder::with_shop();
+    folder.assert_exits_2("tmlp train --interactions train.tsv --out model --set kep=3", "did you mean \"keep\"");
 }
 
 #[test]
 fn the_reference_of_options_is_current() {
-    assert!(
-        run(root(), "tmlp options") == std::fs::read_to_string(root().join("docs/options.md")).unwrap(),
-        "run `make generate`"
-    );
+    let generated = run(root(), "tmlp options");
+    let committed = fs::read_to_string(root().join("docs/options.md")).unwrap();
+    assert!(generated == committed, "docs/options.md is stale: run `make generate`");
 }

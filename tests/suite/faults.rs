@@ -1,161 +1,259 @@
-//! Tiny data, divergence, limits, full disks and signals.
+//! Tiny data, divergence, full disks and signals.
 
 use crate::common::*;
 use std::{
-    io::{BufRead, BufReader},
-    process::Stdio,
-    time::Duration,
+    fs::{self, File},
+    io::{self, BufRead, BufReader},
+    os::unix::{fs::OpenOptionsExt, process::ExitStatusExt},
+    path::Path,
+    process::{Child, ExitStatus, Stdio},
+    thread,
+    time::{Duration, Instant},
 };
-use tmlp::{Dataset, ErrorKind, Model, Options, Part, Query};
+use tempfile::TempDir;
+use tmlp::{Dataset, ErrorKind, Options, Part, Query};
 
-#[test]
-fn tiny_data_trains_with_every_method() {
-    let everything = (0..5).map(|item| (0, item)).chain([(1, 0), (2, 4)]).collect();
-    let shapes: [(Vec<(u64, u64)>, u32); 5] =
-        [(vec![(0, 0)], 1), (vec![(0, 0), (1, 0)], 1), (vec![(0, 0), (0, 1)], 2), (vec![(0, 1)], 3), (everything, 5)];
-    for (pairs, items) in shapes {
-        for method in [
-            "",
-            "backend=torch threads=1",
-            "preset=paper components=0",
-            "model=layergcn",
-            "model=lightgcn backend=torch",
-            "model=bpr evidence=true",
-        ] {
-            for features in [Vec::new(), shop_features(0..items, |row| row)] {
-                let model = reloaded(&train(&dataset_of(pairs.clone(), features), &format!("epochs=2 {method}")));
-                let (hits, seen) =
-                    (model.recommend(&Query::user(0), 10).unwrap(), pairs.iter().filter(|pair| pair.0 == 0).count());
-                assert!(
-                    hits.len() == model.item_count() - seen && hits.iter().all(|hit| hit.score.is_finite()),
-                    "{pairs:?} {method}"
-                );
-                assert!(tmlp::report::page(&model, &Default::default(), &Options::new()).unwrap().contains("</html>"));
-            }
-        }
+/// Trains on `pairs` over a catalog of `items` items, with features and without, and uses the model.
+fn assert_trains(pairs: &[UserItem], items: u32, method: &str) {
+    let seen = pairs.iter().filter(|&&(user, _)| user == 0).count();
+    for features in [Vec::new(), shop_features(0..items, |row| row)] {
+        let case = format!("{pairs:?} with {} modalities and {method:?}", features.len());
+        let dataset = dataset_of(pairs.iter().copied(), features);
+
+        let trained = try_train(&dataset, &format!("epochs=2 {method}")).expect(&case);
+        let model = reloaded(&trained);
+
+        let hits = model.recommend(&Query::user(0), 10).unwrap();
+        assert_eq!(hits.len(), model.item_count() - seen, "{case}");
+        assert!(hits.iter().all(|hit| hit.score.is_finite()), "{case}: {hits:?}");
+        let page = tmlp::report::page(&model, &Default::default(), &Options::new()).unwrap();
+        assert!(page.contains("</html>"), "{case}");
     }
 }
 
+fn assert_tiny_data_trains(method: &str) {
+    let one_interaction = [(0, 0)];
+    assert_trains(&one_interaction, 1, method);
+
+    let one_item = [(0, 0), (1, 0)];
+    assert_trains(&one_item, 1, method);
+
+    let one_user = [(0, 0), (0, 1)];
+    assert_trains(&one_user, 2, method);
+
+    let items_without_users = [(0, 1)];
+    assert_trains(&items_without_users, 3, method);
+
+    let a_user_has_every_item = [(0, 0), (0, 1), (0, 2), (0, 3), (0, 4), (1, 0), (2, 4)];
+    assert_trains(&a_user_has_every_item, 5, method);
+}
+
 #[test]
-fn without_validation_training_runs_a_fixed_number_of_epochs() {
+fn tiny_data_trains_with_every_method() {
+    assert_tiny_data_trains("");
+    assert_tiny_data_trains("preset=paper components=0");
+    assert_tiny_data_trains("model=layergcn");
+    assert_tiny_data_trains("model=lightgcn");
+    assert_tiny_data_trains("model=bpr evidence=true");
+}
+
+#[test]
+#[cfg(feature = "torch")]
+fn tiny_data_trains_through_libtorch() {
+    assert_tiny_data_trains("backend=torch threads=1");
+    assert_tiny_data_trains("model=lightgcn backend=torch");
+}
+
+#[test]
+fn without_validation_training_keeps_its_last_epoch() {
     let mut dataset = SHOP.dataset().unwrap();
     dataset.add_interactions(Part::Valid, interactions([])).unwrap();
+
     let model = train(&dataset, "");
-    assert!(model.record().valid.is_empty() && model.record().best_epoch == model.record().epochs.len());
+
+    let record = model.record();
+    assert!(record.valid.is_empty(), "{:?}", record.valid);
+    assert_eq!(record.best_epoch, record.epochs.len());
+}
+
+#[test]
+fn training_on_nothing_is_an_error() {
     assert_fails(tmlp::train(&Dataset::new(), None, &Options::new()), ErrorKind::BadInput, "no interactions");
-    assert_fails(model.evaluate(&dataset, &Options::new()), ErrorKind::BadInput, "no test interactions");
+}
+
+#[test]
+fn evaluating_without_test_data_is_an_error() {
+    assert_fails(MODEL.evaluate(&DATASET, &Options::new()), ErrorKind::BadInput, "no test interactions");
+}
+
+#[track_caller]
+fn assert_diverges(method: &str) {
+    let result = try_train(&DATASET, &format!("lr=1e9 epochs=5 {method}"));
+    assert_fails(result, ErrorKind::Diverged, "lower lr");
 }
 
 #[test]
 fn divergence_is_an_error() {
-    for method in ["", "backend=torch threads=1", "preset=paper", "model=bpr", "model=layergcn"] {
-        assert_fails(
-            tmlp::train(&DATASET, None, &small(&format!("lr=1e9 epochs=5 {method}"))),
-            ErrorKind::Diverged,
-            "lower lr",
-        );
-    }
+    assert_diverges("");
+    assert_diverges("preset=paper");
+    assert_diverges("model=bpr");
+    assert_diverges("model=layergcn");
 }
 
 #[test]
-fn input_past_a_limit_is_refused_under_a_memory_cap() {
-    let folder = tempfile::tempdir().unwrap();
-    let npy = |shape: &str| {
-        let header = format!("{:117}\n", format!("{{'descr': '<f4', 'fortran_order': False, 'shape': ({shape}), }}"));
-        std::fs::write(folder.path().join("huge.npy"), [b"\x93NUMPY\x01\x00\x76\x00", header.as_bytes()].concat())
-            .unwrap();
-    };
-    let capped = |command: &str, code, words| {
-        assert_exits(folder.path(), &format!("ulimit -d 400000; {command} --set threads=2"), code, words)
-    };
-    capped(
-        "tmlp train --out m --interactions <(echo user,item; echo 1,2; tr '\\0' x </dev/zero)",
-        2,
-        "line 3: the row is longer than 1048576 bytes",
-    );
-    capped("tmlp train --out m --interactions <(echo user,item; echo '1,\"'; yes 2,3)", 2, "line 2: the row is longer");
-    capped(
-        "tmlp train --out m --interactions <(printf '1,%01025d\\n' 1)",
-        2,
-        "line 1: item: an id is 1025 bytes long; the limit is 1024",
-    );
-    capped("tmlp synth --out shop --users 2000000000", 2, "past the limits");
-    capped("tmlp topn $ROOT/tests/data/model-v1.tmlp --user 1 -n 10000001", 2, "the limit is 10000000");
-    for (shape, code, words) in [
-        ("5, 32769", 2, "the limit is 32768"),
-        ("1000000001, 2", 2, "the limit is 1000000000"),
-        ("9000000, 768", 1, "could not allocate 27.6 GB"),
-    ] {
-        npy(shape);
-        capped("tmlp prune --out g --features text=huge.npy", code, words);
-    }
+#[cfg(feature = "torch")]
+fn divergence_is_an_error_through_libtorch() {
+    assert_diverges("backend=torch threads=1");
 }
 
+/// Saves over the model in [`folder_with_model`].
 const ADD_ITEMS: &str = "tmlp add-items model --items ids --features text=$ROOT/tests/data/new_items.npy --out model";
 
-fn folder_with_model(model: &Model) -> tempfile::TempDir {
+fn folder_with_model() -> TempDir {
     let folder = tempfile::tempdir().unwrap();
-    model.save(folder.path().join("model"), &Options::new()).unwrap();
-    std::fs::write(folder.path().join("ids"), "1000\n1001\n").unwrap();
+    MODEL.save(folder.path().join("model"), &Options::new()).unwrap();
+    fs::write(folder.path().join("ids"), "1000\n1001\n").unwrap();
     folder
+}
+
+#[track_caller]
+fn assert_model_is_untouched(folder: &Path) {
+    let found = fs::read(folder.join("model")).unwrap();
+    assert!(found == saved(&MODEL), "the previous model's file has changed");
+}
+
+/// The length of each file that a save has begun and not yet renamed into place.
+fn temporary_file_lengths(folder: &Path) -> Vec<u64> {
+    let mut lengths = Vec::new();
+    for entry in fs::read_dir(folder).unwrap() {
+        let entry = entry.unwrap();
+        if entry.file_name().to_string_lossy().starts_with(".tmlp-") {
+            lengths.push(entry.metadata().unwrap().len());
+        }
+    }
+    lengths
 }
 
 #[test]
 fn a_failed_write_leaves_the_previous_model_whole() {
-    let folder = folder_with_model(&MODEL);
-    // A limit on file size fails a write partway, as a full disk does.
-    assert_exits(folder.path(), &format!("trap '' XFSZ; ulimit -f 100; {ADD_ITEMS}"), 2, "model: File too large");
-    assert!(std::fs::read(folder.path().join("model")).unwrap() == saved(&MODEL));
+    let folder = folder_with_model();
+
+    // With its signal ignored, a limit on file size fails a write partway, as a full disk does.
+    let script = format!("trap '' XFSZ; ulimit -f 100; {ADD_ITEMS}");
+    assert_exits(folder.path(), &script, 2, "model: File too large");
+
+    assert_model_is_untouched(folder.path());
     assert_eq!(run(folder.path(), "ls -A"), "ids\nmodel\n");
+}
+
+#[test]
+fn saving_to_a_full_device_is_an_error() {
     assert_fails(MODEL.save("/dev/full", &Options::new()), ErrorKind::Io, "No space left");
 }
 
+/// The signal for a write past the limit on file size kills at a chosen byte, however the machine schedules.
 #[test]
-fn a_kill_at_any_moment_of_a_save_leaves_a_whole_model() {
-    let mut interrupted = 0;
-    let large = add(&MODEL, &shop_features((0..420).cycle().take(420), |row| 2000 + row));
-    for delay in (0..12).map(|step| Duration::from_micros(step * step * 40)) {
-        let folder = folder_with_model(&large);
-        let mut child = shell(folder.path(), &format!("exec {ADD_ITEMS}"))
-            .stdout(Stdio::null())
-            .stderr(Stdio::null())
-            .spawn()
-            .unwrap();
-        let saving = || std::fs::read_dir(folder.path()).unwrap().count() > 2;
-        while !saving() && child.try_wait().unwrap().is_none() {}
-        std::thread::sleep(delay);
-        child.kill().and_then(|()| child.wait()).unwrap();
-        interrupted += usize::from(saving());
-        assert!([840, 842].contains(&Model::load(folder.path().join("model"), &Options::new()).unwrap().item_count()));
-    }
-    // The signal for a write past the file size limit kills at a chosen byte, however the machine schedules.
-    for blocks in [0, 1, 300, 600] {
-        let folder = folder_with_model(&large);
-        assert!(
-            !shell(folder.path(), &format!("ulimit -c 0 -f {blocks}; exec {ADD_ITEMS}"))
-                .output()
-                .unwrap()
-                .status
-                .success()
-        );
-        assert!(
-            std::fs::read(folder.path().join("model")).unwrap() == saved(&large),
-            "after {interrupted} timed kills"
-        );
+fn a_kill_during_a_save_leaves_the_previous_model_whole() {
+    let undisturbed = folder_with_model();
+    run(undisturbed.path(), ADD_ITEMS);
+    let whole_kib = fs::metadata(undisturbed.path().join("model")).unwrap().len() / 1024;
+
+    for limit_kib in [0, 1, whole_kib / 2, whole_kib - 1] {
+        let folder = folder_with_model();
+
+        let script = format!("ulimit -c 0 -f {limit_kib}; exec {ADD_ITEMS}");
+        let output = shell(folder.path(), &script).output().unwrap();
+
+        assert_eq!(output.status.signal(), Some(libc::SIGXFSZ), "at {limit_kib} KiB: {output:?}");
+        assert_model_is_untouched(folder.path());
+        assert_eq!(temporary_file_lengths(folder.path()), [limit_kib * 1024], "the save should stop at the limit");
     }
 }
 
-#[test]
-fn ctrl_c_stops_training_and_writes_nothing() {
-    let folder = tempfile::tempdir().unwrap();
-    SHOP.write(folder.path()).unwrap();
+/// What docs/limits.md promises.
+const CTRL_C_DEADLINE: Duration = Duration::from_secs(1);
+/// A loaded machine can make any one attempt late. A command that is too slow, or never stops, is late in all.
+const CTRL_C_ATTEMPTS: usize = 5;
+/// Short beside the deadline, so that polling hardly adds to the time measured.
+const POLL_INTERVAL: Duration = Duration::from_millis(5);
+
+/// Sends SIGINT. If the command is still running at the deadline, kills it and returns `None`.
+fn press_ctrl_c(command: &mut Child) -> Option<ExitStatus> {
+    run(root(), &format!("kill -INT {}", command.id()));
+    let deadline = Instant::now() + CTRL_C_DEADLINE;
+    while Instant::now() < deadline {
+        if let Some(status) = command.try_wait().unwrap() {
+            return Some(status);
+        }
+        thread::sleep(POLL_INTERVAL);
+    }
+    command.kill().unwrap();
+    command.wait().unwrap();
+    None
+}
+
+/// `attempt` starts a command that would write `model` in the given folder, and returns what [`press_ctrl_c`] does.
+#[track_caller]
+fn assert_ctrl_c_stops(attempt: fn(&Path) -> Option<ExitStatus>) {
+    for _ in 0..CTRL_C_ATTEMPTS {
+        let folder = tempfile::tempdir().unwrap();
+        let stopped = attempt(folder.path());
+        assert!(!folder.path().join("model").exists(), "an interrupted command wrote a model");
+        if let Some(status) = stopped {
+            assert_eq!(status.code(), Some(130), "{status}");
+            return;
+        }
+    }
+    panic!("in all {CTRL_C_ATTEMPTS} attempts, the command was still running {CTRL_C_DEADLINE:?} after Ctrl-C");
+}
+
+fn interrupt_training(folder: &Path) -> Option<ExitStatus> {
+    SHOP.write(folder).unwrap();
     let script =
         "exec tmlp train --interactions interactions.tsv --out model --json --set epochs=100000 --set patience=100000";
-    let mut child = shell(folder.path(), script).stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
-    let mut lines = BufReader::new(child.stdout.take().unwrap()).lines();
-    assert!(lines.next().unwrap().unwrap().contains("\"epoch\":1"));
-    run(folder.path(), &format!("kill -INT {}", child.id()));
-    assert!(
-        lines.count() < 99_000 && child.wait().unwrap().code() == Some(130) && !folder.path().join("model").exists()
-    );
+    let mut command = shell(folder, script).stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
+
+    let mut stdout = BufReader::new(command.stdout.take().unwrap());
+    let mut first_line = String::new();
+    stdout.read_line(&mut first_line).unwrap();
+
+    // Reading on keeps the command training, where a full pipe would stall it.
+    let reader = thread::spawn(move || io::copy(&mut stdout, &mut io::sink()));
+    let stopped = press_ctrl_c(&mut command);
+    reader.join().unwrap().unwrap();
+    assert_contains(&first_line, "\"epoch\":1");
+    stopped
+}
+
+/// Opens the writing end of a named pipe, as soon as `reader` has opened the other.
+fn open_for_writing(pipe: &Path, reader: &mut Child) -> File {
+    loop {
+        // Without O_NONBLOCK, this would wait for ever if the reader had failed.
+        match File::options().write(true).custom_flags(libc::O_NONBLOCK).open(pipe) {
+            Ok(file) => return file,
+            Err(error) => assert_eq!(error.raw_os_error(), Some(libc::ENXIO), "{error}"),
+        }
+        assert_eq!(reader.try_wait().unwrap(), None, "the command ended before it opened the pipe");
+        thread::sleep(POLL_INTERVAL);
+    }
+}
+
+fn interrupt_a_blocked_read(folder: &Path) -> Option<ExitStatus> {
+    run(folder, "mkfifo pipe");
+    let script = "exec tmlp train --interactions pipe --out model";
+    let mut command = shell(folder, script).stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
+
+    // While this end stays open and silent, the command's first read can't return.
+    let _writer = open_for_writing(&folder.join("pipe"), &mut command);
+    press_ctrl_c(&mut command)
+}
+
+#[test]
+fn ctrl_c_stops_training_within_a_second_and_writes_nothing() {
+    assert_ctrl_c_stops(interrupt_training);
+}
+
+#[test]
+fn ctrl_c_stops_a_read_that_is_blocked_on_a_pipe_within_a_second() {
+    assert_ctrl_c_stops(interrupt_a_blocked_read);
 }

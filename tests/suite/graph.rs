@@ -1,214 +1,338 @@
 //! Neighbours, fusion, pruning and the rules for dirty features.
 
-use crate::{common::*, training::remarks};
+use crate::common::*;
 use rand::RngExt;
-use std::collections::{BTreeMap, BTreeSet};
+use std::{
+    cmp::Reverse,
+    collections::{BTreeMap, BTreeSet},
+};
 use tmlp::{
-    Dataset, ErrorKind, Features, ItemGraph, Matrix, NeighborLists, Options,
+    Dataset, ErrorKind, Features, ItemGraph, Matrix, NeighborLists, Options, Part,
     base::random,
     data::synth::{Shape, Shop},
     kernels::{Isa, float},
 };
 
-type Edges = BTreeMap<(u32, u32), f64>;
+/// The default of the option `neighbors`, which counts the item itself.
+const NEIGHBORHOOD_SIZE: usize = 10;
 
-fn content(features: impl IntoIterator<Item = (&'static str, Matrix)>) -> Dataset {
+/// An item's neighbours by row, each with the weight of the edge to it.
+type WeightedNeighbors = BTreeMap<u32, f64>;
+
+/// A dataset without interactions, whose item ids are the rows.
+fn dataset_of_features(features: impl IntoIterator<Item = (&'static str, Matrix)>) -> Dataset {
     let mut dataset = Dataset::new();
-    features
-        .into_iter()
-        .for_each(|(name, values)| dataset.add_features(Features::new(name, None, values).unwrap()).unwrap());
+    for (name, values) in features {
+        dataset.add_features(Features::new(name, None, values).unwrap()).unwrap();
+    }
     dataset
 }
 
-fn edges(dataset: &Dataset, pairs: &str) -> Edges {
-    tmlp::prune(dataset, &options(pairs)).unwrap().edges().map(|(a, b, weight)| ((a, b), weight)).collect()
+fn shop_text() -> &'static Matrix {
+    let (_, values) = &SHOP.features[0];
+    values
 }
 
-/// Every `step`-th row's nine nearest others, ties to the lower row.
-fn nearest(values: &Matrix, step: usize) -> Vec<Vec<u32>> {
+/// The neighbours of each item that has any.
+fn pruned(dataset: &Dataset, pairs: &str) -> BTreeMap<u32, WeightedNeighbors> {
+    let graph = tmlp::prune(dataset, &options(pairs)).unwrap();
+    let mut neighbors: BTreeMap<u32, WeightedNeighbors> = BTreeMap::new();
+    for (item, neighbor, weight) in graph.edges() {
+        neighbors.entry(item).or_default().insert(neighbor, weight);
+    }
+    neighbors
+}
+
+fn normalized(values: &Matrix) -> Matrix {
     let mut units = values.clone();
-    units.iter_mut().for_each(|row| _ = float::normalize(row));
-    let of_row = |(row, unit): (u32, &[f32])| {
-        let mut others: Vec<_> = (0..)
-            .zip(units.iter())
-            .filter(|(other, _)| *other != row)
-            .map(|(other, values)| (float::score(unit, values), other))
-            .collect();
-        others.sort_by(|a, b| b.0.total_cmp(&a.0));
-        others.iter().take(9).map(|other| other.1).collect()
-    };
-    (0..).zip(units.iter()).step_by(step).map(of_row).collect()
+    for row in units.iter_mut() {
+        float::normalize(row);
+    }
+    units
+}
+
+/// By brute force, the other rows in a row's neighbourhood: nearest first, and ties to the lower row.
+fn nearest_to(units: &Matrix, row: u32) -> Vec<u32> {
+    let target = units.row(row as usize);
+    let cosines: Vec<f32> = units.iter().map(|unit| float::score(target, unit)).collect();
+    let mut others: Vec<u32> = (0..units.rows() as u32).filter(|&other| other != row).collect();
+    others.sort_by(|&a, &b| cosines[b as usize].total_cmp(&cosines[a as usize]));
+    others.truncate(NEIGHBORHOOD_SIZE - 1);
+    others
+}
+
+fn nearest_to_each(values: &Matrix) -> Vec<Vec<u32>> {
+    let units = normalized(values);
+    (0..units.rows() as u32).map(|row| nearest_to(&units, row)).collect()
+}
+
+#[track_caller]
+fn assert_same_rows(found: &WeightedNeighbors, expected: &[u32], case: &str) {
+    let found: BTreeSet<_> = found.keys().collect();
+    let expected: BTreeSet<_> = expected.iter().collect();
+    assert_eq!(found, expected, "{case}");
 }
 
 #[test]
 fn neighbours_are_exact_in_a_catalog_large_enough_to_scan_by_principal_components() {
-    let (mut values, mut random) = (Matrix::zeros(21_000, 64).unwrap(), random::stream(2, "features", 0));
-    values.iter_mut().for_each(|row| {
-        (0..).zip(row).for_each(|(at, value)| *value = random.random_range(-1.0..1.0) / (1 + at * at) as f32)
-    });
-    let found = edges(&content([("text", values.clone())]), "pruning=none");
-    for (row, mut others) in (0..).step_by(100).zip(nearest(&values, 100)) {
-        others.sort_unstable();
-        assert!(found.range((row, 0)..(row + 1, 0)).map(|(edge, _)| edge.1).eq(others));
+    // The columns shrink quickly, so that a few principal components hold nearly all of the variance.
+    let mut random = random::stream(2, "features", 0);
+    let mut values = Matrix::zeros(21_000, 64).unwrap();
+    for row in values.iter_mut() {
+        for (column, value) in row.iter_mut().enumerate() {
+            *value = random.random_range(-1.0..1.0) / (1 + column * column) as f32;
+        }
+    }
+    let units = normalized(&values);
+
+    let found = pruned(&dataset_of_features([("text", values)]), "pruning=none");
+
+    for row in (0..units.rows() as u32).step_by(100) {
+        assert_same_rows(&found[&row], &nearest_to(&units, row), &format!("row {row}"));
     }
 }
 
-fn assert_neighbours_are_exact(devices: impl Iterator<Item = String> + Clone) {
-    let mut random = random::stream(1, "features", 0);
-    let mut isotropic = Matrix::zeros(900, 37).unwrap();
-    isotropic.values_mut().fill_with(|| random.random_range(-1.0..1.0));
-    let clustered = Shop::new(Shape { users: 1, items: 2600, interactions: 1, seed: 1 }, &Options::new())
-        .unwrap()
-        .features
-        .remove(0)
-        .1;
-    let with_twins =
-        isotropic.select(&(0..900).map(|row| if row < 400 { row / 4 } else { row }).collect::<Vec<_>>()).unwrap();
-    for values in [isotropic, clustered, with_twins] {
-        let expected: BTreeSet<_> = (0..)
-            .zip(nearest(&values, 1))
-            .flat_map(|(row, others)| others.into_iter().map(move |other| (row, other)))
-            .collect();
-        let dataset = content([("text", values)]);
-        for device in devices.clone() {
-            assert!(
-                edges(&dataset, &format!("pruning=none {device}")).into_keys().eq(expected.iter().copied()),
-                "{device}"
-            );
+/// Features that are hard on a search in different ways: without structure, in clusters, and with exact ties.
+fn features_to_search() -> [Matrix; 3] {
+    let isotropic = noise(900, 37, "features");
+
+    let shape = Shape { users: 1, items: 2600, interactions: 1, seed: 1 };
+    let mut shop = Shop::new(shape, &Options::new()).unwrap();
+    let (_, clustered) = shop.features.remove(0);
+
+    // The first 400 rows come in identical groups of four.
+    let source_rows: Vec<u32> = (0..900).map(|row| if row < 400 { row / 4 } else { row }).collect();
+    let with_ties = isotropic.select(&source_rows).unwrap();
+
+    [isotropic, clustered, with_ties]
+}
+
+/// Each of `searches` is the options that choose one implementation.
+fn assert_neighbours_are_exact(searches: &[String]) {
+    for values in features_to_search() {
+        let expected = nearest_to_each(&values);
+        let dataset = dataset_of_features([("text", values)]);
+        for search in searches {
+            let found = pruned(&dataset, &format!("pruning=none {search}"));
+
+            assert_eq!(found.len(), expected.len(), "{search}");
+            for (row, nearest) in (0..).zip(&expected) {
+                assert_same_rows(&found[&row], nearest, &format!("{search}, row {row}"));
+            }
         }
     }
 }
 
 #[test]
-fn neighbours_are_exact_with_every_kernel_and_through_libtorch() {
+fn neighbours_are_exact_with_every_kernel() {
     let kernels: Vec<_> = Isa::available().map(|isa| format!("device=cpu simd={}", isa.name())).collect();
-    assert_neighbours_are_exact(kernels.into_iter().chain(["device=cpu backend=torch".into()]));
+    assert_neighbours_are_exact(&kernels);
 }
 
 #[test]
+#[cfg(feature = "torch")]
+fn neighbours_are_exact_through_libtorch() {
+    assert_neighbours_are_exact(&["device=cpu backend=torch".into()]);
+}
+
+#[test]
+#[cfg(feature = "torch")]
 #[ignore = "needs a GPU"]
 fn neighbours_are_exact_on_cuda() {
-    assert_neighbours_are_exact(std::iter::once("device=cuda".into()));
+    assert_neighbours_are_exact(&["device=cuda".into()]);
+}
+
+/// The shop's graph before pruning. Each modality spreads its share evenly over an item and the item's neighbours.
+fn fused_shop_graph(shares: [f64; 2]) -> Vec<WeightedNeighbors> {
+    let mut fused = vec![WeightedNeighbors::new(); SHOP_ITEMS as usize];
+    for ((_, values), share) in SHOP.features.iter().zip(shares) {
+        for (item, nearest) in (0..).zip(nearest_to_each(values)) {
+            for member in nearest.into_iter().chain([item]) {
+                *fused[item as usize].entry(member).or_default() += share / NEIGHBORHOOD_SIZE as f64;
+            }
+        }
+    }
+    fused
+}
+
+/// The chance that a random item is in a neighbourhood, as one value of the option `marginals` reckons it.
+type Marginal = fn(&WeightedNeighbors) -> f64;
+
+/// The mutual information between a random item's being in `a` and its being in `b`.
+fn mutual_information(a: &WeightedNeighbors, b: &WeightedNeighbors, marginal: Marginal) -> f64 {
+    let mut information = 0.0;
+    for in_a in [true, false] {
+        for in_b in [true, false] {
+            let is_in_cell = |item: &u32| a.contains_key(item) == in_a && b.contains_key(item) == in_b;
+            let joint = (0..SHOP_ITEMS).filter(is_in_cell).count() as f64 / f64::from(SHOP_ITEMS);
+            let chance_a = if in_a { marginal(a) } else { 1.0 - marginal(a) };
+            let chance_b = if in_b { marginal(b) } else { 1.0 - marginal(b) };
+            if joint > 0.0 {
+                information += joint * (joint / chance_a / chance_b).ln();
+            }
+        }
+    }
+    information
+}
+
+fn assert_keeps_the_most_informative_edges(marginals: &str, marginal: Marginal) {
+    const KEEP: usize = 4;
+    let fused = fused_shop_graph([0.75, 0.25]);
+
+    let found = pruned(&DATASET, &format!("keep={KEEP} weight.text=3 weight.image=1 marginals={marginals}"));
+
+    assert_eq!(found.len(), fused.len());
+    for (item, neighbors) in (0..).zip(&fused) {
+        let mut ranked: Vec<u32> = neighbors.keys().copied().filter(|&other| other != item).collect();
+        ranked.sort_by_cached_key(|&other| {
+            let information = mutual_information(neighbors, &fused[other as usize], marginal);
+            // Rounded, so that values that differ only by rounding error tie, and the lower row wins.
+            Reverse((information * 1e10).round() as i64)
+        });
+        assert_same_rows(&found[&item], &ranked[..KEEP], &format!("item {item}"));
+        for (neighbor, &weight) in &found[&item] {
+            assert_close(weight, neighbors[neighbor], 1e-12);
+        }
+    }
 }
 
 #[test]
-fn pruning_keeps_the_edges_of_highest_mutual_information() {
-    let mut fused: Vec<BTreeMap<u32, f64>> = (0..420).map(|row| [(row, 0.1)].into()).collect();
-    for ((_, values), weight) in SHOP.features.iter().zip([0.075, 0.025]) {
-        fused
-            .iter_mut()
-            .zip(nearest(values, 1))
-            .for_each(|(row, others)| others.into_iter().for_each(|other| *row.entry(other).or_default() += weight));
-    }
-    for marginals in ["weighted", "count"] {
-        let chance =
-            |row: u32| if marginals == "count" { fused[row as usize].len() as f64 / 420.0 } else { 1.0 / 420.0 };
-        let information = |a: u32, b: u32| {
-            let cell = |(in_a, in_b): (bool, bool)| {
-                let joint = (0..420)
-                    .filter(|item| [a, b].map(|row| fused[row as usize].contains_key(item)) == [in_a, in_b])
-                    .count() as f64
-                    / 420.0;
-                let side = |row, inside| if inside { chance(row) } else { 1.0 - chance(row) };
-                if joint > 0.0 { joint * (joint / side(a, in_a) / side(b, in_b)).ln() } else { 0.0 }
-            };
-            ([(true, true), (true, false), (false, true), (false, false)].map(cell).iter().sum::<f64>() * 1e10).round()
-                as i64
-        };
-        let found = edges(&DATASET, &format!("keep=4 weight.text=3 weight.image=1 marginals={marginals}"));
-        assert_eq!(found.len(), 4 * 420);
-        for (row, others) in (0..).zip(&fused) {
-            let mut ranked: Vec<_> = others.iter().filter(|(other, _)| **other != row).collect();
-            ranked.sort_by_cached_key(|(other, _)| -information(row, **other));
-            assert!(
-                ranked[..4].iter().all(|&(&other, weight)| found
-                    .get(&(row, other))
-                    .is_some_and(|kept| (kept - weight).abs() < 1e-12)),
-                "{marginals}, row {row}"
-            );
-        }
-    }
+fn pruning_keeps_the_edges_of_highest_mutual_information_with_weighted_marginals() {
+    // Every item's weights sum to one.
+    assert_keeps_the_most_informative_edges("weighted", |_| 1.0 / f64::from(SHOP_ITEMS));
+}
+
+#[test]
+fn pruning_keeps_the_edges_of_highest_mutual_information_with_counted_marginals() {
+    assert_keeps_the_most_informative_edges("count", |neighbors| neighbors.len() as f64 / f64::from(SHOP_ITEMS));
 }
 
 #[test]
 fn given_lists_stand_in_for_the_search() {
-    let lists = (0..)
-        .zip(nearest(&SHOP.features[0].1, 1))
-        .flat_map(|(row, others)| [vec![row], others].concat())
-        .map(i64::from)
-        .collect();
-    let mut given = Dataset::new();
-    given.add_neighbors(NeighborLists::new("text", None, lists, 10).unwrap()).unwrap();
-    assert_eq!(edges(&given, "keep=5"), edges(&content([SHOP.features[0].clone()]), "keep=5"));
-    assert_fails(NeighborLists::new("text", None, vec![0, 1, 2, -1], 2), ErrorKind::BadInput, "row 1 names row 2");
+    let mut lists: Vec<i64> = Vec::new();
+    for (item, nearest) in (0..).zip(nearest_to_each(shop_text())) {
+        lists.push(item);
+        lists.extend(nearest.into_iter().map(i64::from));
+    }
+    let mut with_lists = Dataset::new();
+    with_lists.add_neighbors(NeighborLists::new("text", None, lists, NEIGHBORHOOD_SIZE).unwrap()).unwrap();
+    let with_features = dataset_of_features([("text", shop_text().clone())]);
+
+    assert_eq!(pruned(&with_lists, "keep=5"), pruned(&with_features, "keep=5"));
 }
 
 #[test]
-fn missing_rows_and_placeholders_get_no_edges_and_still_train() {
-    let mut values = SHOP.features[0]
-        .1
-        .select(
-            &(0..420)
-                .map(|row| {
-                    if row < 11 {
-                        0
-                    } else if row < 21 {
-                        11
-                    } else {
-                        row
-                    }
-                })
-                .collect::<Vec<_>>(),
-        )
-        .unwrap();
-    values.row_mut(30).fill(0.0);
-    let mut dataset = content([("text", values), ("constant", Matrix::from_slice(&[0.5; 840], 2).unwrap())]);
-    let connected: BTreeSet<u32> = edges(&dataset, "").into_keys().flat_map(|(a, b)| [a, b]).collect();
-    assert!(connected.into_iter().eq((11..420).filter(|&row| row != 30)));
+fn a_given_list_may_not_name_a_row_past_the_last() {
+    let lists = NeighborLists::new("text", None, vec![0, 1, 2, -1], 2);
+    assert_fails(lists, ErrorKind::BadInput, "row 1 names row 2");
+}
 
-    dataset.add_interactions(tmlp::Part::Train, interactions(shop_pairs().chain([(0, 5000), (0, 5000)]))).unwrap();
-    let said = remarks(&dataset, "epochs=1");
-    for words in [
-        "\\\"constant\\\" are the same for every item",
-        "missing for 2 of 421 items",
-        "19 of 419 rows repeat another; 11 are in groups",
-        "1 are repeats",
-    ] {
-        assert!(said.contains(words), "{words} is not in {said}");
+/// More identical rows than a neighbourhood holds, which marks them as a placeholder such as "no image".
+const PLACEHOLDER_ROWS: u32 = 11;
+/// A row of zeros, which marks the features as missing.
+const MISSING_ROW: u32 = 30;
+
+/// The shop's text with a placeholder, a missing row and ten true duplicates, and a modality that never varies.
+fn dirty_features() -> Dataset {
+    let mut source_rows: Vec<u32> = (0..SHOP_ITEMS).collect();
+    let (placeholders, rest) = source_rows.split_at_mut(PLACEHOLDER_ROWS as usize);
+    placeholders.fill(0);
+    rest[..NEIGHBORHOOD_SIZE].fill(PLACEHOLDER_ROWS);
+    let mut text = shop_text().select(&source_rows).unwrap();
+    text.row_mut(MISSING_ROW as usize).fill(0.0);
+
+    let constant = Matrix::from_slice(&[0.5; 2 * SHOP_ITEMS as usize], 2).unwrap();
+    dataset_of_features([("text", text), ("constant", constant)])
+}
+
+#[test]
+fn missing_rows_and_placeholders_get_no_edges() {
+    let graph = pruned(&dirty_features(), "");
+
+    let mut connected = BTreeSet::new();
+    for (item, neighbors) in graph {
+        connected.insert(item);
+        connected.extend(neighbors.into_keys());
     }
+    let expected: BTreeSet<u32> = (PLACEHOLDER_ROWS..SHOP_ITEMS).filter(|&row| row != MISSING_ROW).collect();
+    assert_eq!(connected, expected);
+}
+
+#[test]
+fn dirty_data_trains_and_is_remarked_on() {
+    let mut dataset = dirty_features();
+    let twice_without_features = [(0, 5000), (0, 5000)];
+    dataset.add_interactions(Part::Train, interactions(shop_pairs().chain(twice_without_features))).unwrap();
+
+    let remarks = remarks(&dataset, "epochs=1");
+
+    assert_contains(&remarks, "\"constant\" are the same for every item");
+    assert_contains(&remarks, "missing for 2 of 421 items");
+    assert_contains(&remarks, "19 of 419 rows repeat another; 11 are in groups");
+    assert_contains(&remarks, "1 are repeats");
 }
 
 #[test]
 fn features_whose_ids_barely_overlap_the_interactions_get_a_warning() {
-    let warns = |shift: u64| {
-        remarks(&dataset_of(shop_pairs(), shop_features(0..420, |row| row + shift)), "epochs=1").contains("Warning")
+    let remarks_with_ids_from = |first_id: u64| {
+        let features = shop_features(0..SHOP_ITEMS, |row| first_id + row);
+        remarks(&dataset_of(shop_pairs(), features), "epochs=1")
     };
-    assert_eq!([warns(0), warns(400), warns(5000)], [false, true, true]);
+
+    let all_overlap = remarks_with_ids_from(0);
+    let twenty_overlap = remarks_with_ids_from(400);
+    let none_overlap = remarks_with_ids_from(5000);
+
+    assert!(!all_overlap.contains("warning: "), "{all_overlap}");
+    assert_contains(&twenty_overlap, "warning: ");
+    assert_contains(&none_overlap, "warning: ");
 }
 
 #[test]
-fn bad_features_are_named() {
-    let values = |value| Matrix::from_slice(&[1.0, 2.0, 3.0, value], 2).unwrap();
-    assert_fails(
-        Features::new("text", ids([8, 9]), values(f32::NAN)),
-        ErrorKind::BadInput,
-        "row 1 (item \"9\"), column 1 is NaN",
-    );
-    assert_fails(Features::new("text", ids([8]), values(4.0)), ErrorKind::BadInput, "2 rows but 1 item ids");
+fn a_nan_in_the_features_is_located() {
+    let values = Matrix::from_slice(&[1.0, 2.0, 3.0, f32::NAN], 2).unwrap();
+    let features = Features::new("text", ids([8, 9]), values);
+    assert_fails(features, ErrorKind::BadInput, "row 1 (item \"9\"), column 1 is NaN");
+}
+
+#[test]
+fn features_need_an_id_for_each_row() {
+    let values = Matrix::from_slice(&[1.0, 2.0, 3.0, 4.0], 2).unwrap();
+    let features = Features::new("text", ids([8]), values);
+    assert_fails(features, ErrorKind::BadInput, "2 rows but 1 item ids");
+}
+
+#[test]
+fn pruning_needs_features() {
     assert_fails(tmlp::prune(&Dataset::new(), &Options::new()), ErrorKind::BadInput, "needs features");
 }
 
+fn reloaded_graph(graph: &ItemGraph) -> ItemGraph {
+    let file = file_of("");
+    graph.save(&file, &Options::new()).unwrap();
+    ItemGraph::load(&file, &Options::new()).unwrap()
+}
+
 #[test]
-fn a_graph_file_trains_only_its_own_items() {
-    let (file, options) = (file_of(""), small("epochs=1"));
+fn a_graph_file_keeps_every_edge_and_trains() {
+    let options = small("epochs=1");
     let graph = tmlp::prune(&DATASET, &options).unwrap();
-    graph.save(&file, &options).unwrap();
-    let loaded = ItemGraph::load(&file, &options).unwrap();
+
+    let loaded = reloaded_graph(&graph);
+    let model = tmlp::train(&DATASET, Some(&loaded), &options).unwrap();
+
     assert_eq!(loaded.edge_count(), graph.edge_count());
-    assert!(tmlp::train(&DATASET, Some(&loaded), &options).unwrap().record().evidence.contains_key("graph"));
-    assert_fails(
-        tmlp::train(&dataset_of([(1, 7000)], []), Some(&loaded), &options),
-        ErrorKind::Mismatch,
-        "none of the graph's",
-    );
+    let evidence = &model.record().evidence;
+    assert!(evidence.contains_key("graph"), "{evidence:?}");
+}
+
+#[test]
+fn a_graph_file_of_other_items_is_refused() {
+    let options = small("epochs=1");
+    let graph = reloaded_graph(&tmlp::prune(&DATASET, &options).unwrap());
+    let other_items = dataset_of([(1, 7000)], []);
+
+    let result = tmlp::train(&other_items, Some(&graph), &options);
+
+    assert_fails(result, ErrorKind::Mismatch, "none of the graph's");
 }

@@ -1,73 +1,131 @@
 //! Feeds any bytes to a loader or parser, and uses whatever it accepts. An error is fine; a panic is a bug.
-//! The fuzz targets call these too.
+//!
+//! The fuzz targets include this file, so it uses nothing else of the suite.
 
+use serde_json::Value;
 use std::{io::Write, sync::LazyLock};
-use tmlp::{Dataset, Features, ItemGraph, Matrix, Model, NeighborLists, Options, Part, Query, Scratch, data::read};
+use tempfile::NamedTempFile;
+use tmlp::{
+    Dataset, Features, Ids, ItemGraph, Matrix, Model, NeighborLists, Options, Part, Query, Scratch, data::read,
+};
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
-static OPTIONS: LazyLock<[Options; 2]> = LazyLock::new(|| {
-    [&[("threads", "1")][..], &[("threads", "1"), ("split", "time"), ("min_rating", "2")]]
-        .map(|pairs| Options::from_pairs(pairs.to_vec()).unwrap())
-});
+/// The length of a model file's header, as docs/model-file.md lays it out.
+const HEADER_BYTES: usize = 48;
+/// The header starts with the magic word and the format version, which no other byte of the file affects.
+const MAGIC_AND_VERSION_BYTES: usize = 16;
 
-fn file_of(bytes: &[u8]) -> tempfile::NamedTempFile {
-    let mut file = tempfile::NamedTempFile::new().unwrap();
+static OPTIONS: LazyLock<Options> = LazyLock::new(|| Options::from_pairs([("threads", "1")]).unwrap());
+/// A table's times and ratings are parsed only when an option needs them.
+static OPTIONS_WITH_TIMES_AND_RATINGS: LazyLock<Options> =
+    LazyLock::new(|| Options::from_pairs([("threads", "1"), ("split", "time"), ("min_rating", "2")]).unwrap());
+
+fn file_of(bytes: &[u8]) -> NamedTempFile {
+    let mut file = NamedTempFile::new().unwrap();
     file.write_all(bytes).unwrap();
     file
 }
 
-/// The model with its lengths and checksums made right, as docs/model-file.md describes them, so that damage reaches
-/// the checks behind them. Arrays of more than one piece are not handled.
-pub fn resealed(bytes: &[u8]) -> Option<Vec<u8>> {
-    let mut values = serde_json::Deserializer::from_slice(bytes.get(48..)?).into_iter::<serde_json::Value>();
-    let mut manifest = values.next()?.ok()?;
-    let (mut rest, mut data) = (&bytes[48 + values.byte_offset()..], Vec::new());
-    for array in manifest.get_mut("arrays")?.as_array_mut()? {
-        let own = rest.split_off(..rest.len().min(array.get("bytes")?.as_u64()? as usize))?;
-        (array["bytes"], array["checksum"]) =
-            (own.len().into(), if own.is_empty() { 0 } else { xxh3_64_with_seed(own, 0) }.into());
-        data.extend_from_slice(own);
-    }
-    let manifest = manifest.to_string().into_bytes();
-    let numbers = [(48 + manifest.len() + data.len()) as u64, manifest.len() as u64, xxh3_64(&manifest)];
-    let header = [&bytes[..16], numbers.map(u64::to_le_bytes).as_flattened()].concat();
-    Some([&header[..], &xxh3_64(&header).to_le_bytes(), &manifest, &data].concat())
+/// The checksum of an array of at most one piece (512 KiB).
+fn array_checksum(bytes: &[u8]) -> u64 {
+    if bytes.is_empty() { 0 } else { xxh3_64_with_seed(bytes, 0) }
 }
 
-/// Returns whether it loaded.
+/// The model file with its lengths and checksums made right, so that damage reaches the checks behind them.
+/// `None` if the manifest is too damaged to list the arrays.
+pub fn resealed(bytes: &[u8]) -> Option<Vec<u8>> {
+    let body = bytes.get(HEADER_BYTES..)?;
+    let mut parser = serde_json::Deserializer::from_slice(body).into_iter::<Value>();
+    let mut manifest = parser.next()?.ok()?;
+
+    let mut unread = &body[parser.byte_offset()..];
+    let mut arrays = Vec::new();
+    for entry in manifest.get_mut("arrays")?.as_array_mut()? {
+        let claimed_length = entry.get("bytes")?.as_u64()? as usize;
+        let (array, rest) = unread.split_at(claimed_length.min(unread.len()));
+        unread = rest;
+        entry["bytes"] = array.len().into();
+        entry["checksum"] = array_checksum(array).into();
+        arrays.extend_from_slice(array);
+    }
+    let manifest = manifest.to_string().into_bytes();
+
+    let file_length = HEADER_BYTES + manifest.len() + arrays.len();
+    let mut file = bytes[..MAGIC_AND_VERSION_BYTES].to_vec();
+    file.extend((file_length as u64).to_le_bytes());
+    file.extend((manifest.len() as u64).to_le_bytes());
+    file.extend(xxh3_64(&manifest).to_le_bytes());
+    let header_checksum = xxh3_64(&file);
+    file.extend(header_checksum.to_le_bytes());
+    file.extend(manifest);
+    file.extend(arrays);
+    Some(file)
+}
+
+/// One item's features, or `None` if a damaged model gave a name or width that features can't have.
+fn one_item(name: &str, width: &Value) -> Option<Features> {
+    let width = width.as_u64()? as usize;
+    let values = Matrix::from_slice(&vec![0.5; width], width).ok()?;
+    Features::new(name, Ids::numbered(1).ok(), values).ok()
+}
+
+/// The model with one more item, if it takes one.
+fn try_to_grow(model: &Model) -> Option<Model> {
+    let description = model.describe();
+    let widths = description["features"].as_object().unwrap();
+    let features = widths.iter().find_map(|(name, width)| one_item(name, width))?;
+    model.add_items(&[&features], &OPTIONS).ok()
+}
+
+/// Asks by user, by item and by popularity. Any query may fail, but an answer must name real items.
+fn query_every_way(model: &Model, scratch: &mut Scratch) {
+    let mut queries: Vec<Query> = (0..4).filter_map(|row| model.user_id(row)).map(Query::user).collect();
+    let last_row = model.item_count() as u32 - 1;
+    queries.push(Query::like(model.item_id(0).unwrap()));
+    queries.push(Query::like(model.item_id(last_row).unwrap()));
+    queries.push(Query { fallback: true, ..Query::default() });
+
+    for query in &queries {
+        let Ok(mut answer) = model.topn(query, 3, scratch) else {
+            continue;
+        };
+        for hit in answer.hits {
+            assert!(model.item_id(hit.row).is_some(), "{hit:?} is no item");
+        }
+        assert_eq!(answer.reasons().unwrap().count(), answer.hits.len());
+    }
+}
+
+/// Returns whether the model loaded.
 pub fn model(bytes: &[u8]) -> bool {
-    let Ok(model) = Model::load(file_of(resealed(bytes).as_deref().unwrap_or(bytes)), &OPTIONS[0]) else {
+    let resealed = resealed(bytes);
+    let file = file_of(resealed.as_deref().unwrap_or(bytes));
+    let Ok(model) = Model::load(file, &OPTIONS) else {
         return false;
     };
-    let features = model.describe()["features"].as_object().unwrap().iter().find_map(|(name, width)| {
-        let values = Matrix::from_slice(&vec![0.5; width.as_u64()? as usize], width.as_u64()? as usize).ok()?;
-        Features::new(name, tmlp::Ids::numbered(1).ok(), values).ok()
-    });
-    let (grown, mut scratch) =
-        (features.and_then(|features| model.add_items(&[&features], &OPTIONS[0]).ok()), Scratch::default());
-    for model in grown.iter().chain([&model]) {
-        let users = (0..4).filter_map(|row| model.user_id(row)).map(Query::user);
-        let items = [0, model.item_count() as u32 - 1].map(|row| Query::like(model.item_id(row).unwrap()));
-        for query in users.chain(items).chain([Query { fallback: true, ..Query::default() }]) {
-            if let Ok(mut answer) = model.topn(&query, 3, &mut scratch) {
-                assert!(answer.hits.iter().all(|hit| model.item_id(hit.row).is_some()));
-                assert_eq!(answer.reasons().unwrap().count(), answer.hits.len());
-            }
-        }
+    let mut scratch = Scratch::default();
+    if let Some(grown) = try_to_grow(&model) {
+        query_every_way(&grown, &mut scratch);
     }
+    query_every_way(&model, &mut scratch);
     true
 }
 
-/// Returns whether any reader took it.
+/// Runs every reader of tables, and returns whether any accepted the bytes.
 pub fn table(bytes: &[u8]) -> bool {
-    let (file, options) = (file_of(bytes), &OPTIONS[bytes.len() % 2]);
-    let interactions = Dataset::new().read_interactions(Part::Train, &file, options).is_ok();
-    interactions | read::item_ids(&file, options).is_ok() | ItemGraph::load(&file, options).is_ok()
+    let file = file_of(bytes);
+    // The length picks the options, so that a fuzzer, which controls only the bytes, can reach both.
+    let options = if bytes.len().is_multiple_of(2) { &OPTIONS } else { &OPTIONS_WITH_TIMES_AND_RATINGS };
+    let interactions = Dataset::new().read_interactions(Part::Train, &file, options);
+    let item_ids = read::item_ids(&file, options);
+    let graph = ItemGraph::load(&file, options);
+    interactions.is_ok() || item_ids.is_ok() || graph.is_ok()
 }
 
-/// Returns whether any reader took it.
+/// Runs every reader of arrays, and returns whether any accepted the bytes.
 pub fn array(bytes: &[u8]) -> bool {
     let file = file_of(bytes);
-    Features::read("text", &file, None, &OPTIONS[0]).is_ok()
-        | NeighborLists::read("text", &file, None, &OPTIONS[0]).is_ok()
+    let features = Features::read("text", &file, None, &OPTIONS);
+    let neighbors = NeighborLists::read("text", &file, None, &OPTIONS);
+    features.is_ok() || neighbors.is_ok()
 }

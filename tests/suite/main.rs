@@ -1,13 +1,20 @@
 //! The product, as its users meet it. It is one program, so that it links once.
+//!
+//! The Makefile picks tests by name. One that needs libtorch is behind the feature `torch` and has `torch` in its
+//! name; one that needs a GPU is also ignored, and has `cuda` in its name.
 
 mod clients;
 mod command;
 mod common;
+mod device;
+mod exactness;
 mod faults;
 mod format;
 mod graph;
 mod hostile;
 mod input;
+mod limits;
 mod methods;
+mod options;
 mod serving;
 mod training;

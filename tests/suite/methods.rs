@@ -1,76 +1,157 @@
 //! One behavioural suite that every method passes.
 
 use crate::common::*;
-use tmlp::{Dataset, Filter, FilterKind, IdList, Options, Part, Query};
+use tmlp::{Dataset, Filter, FilterKind, Hit, IdList, Model, Options, Part, Query};
 
-const NEW_USERS: u64 = 800;
-const NEW_ITEMS: u64 = 400;
+/// The shop's users and items from these on are kept out of training, to arrive later as newcomers.
+const FIRST_NEW_USER: u64 = 800;
+const FIRST_NEW_ITEM: u32 = 400;
 
-fn behaves(method: &str) {
-    let known = shop_pairs().filter(|&(user, item)| user < NEW_USERS && item < NEW_ITEMS);
-    let (test, learned): (Vec<_>, Vec<_>) = known.partition(|(user, item)| (user + item) % 8 == 0);
-    let mut dataset = dataset_of(learned.clone(), shop_features(0..NEW_ITEMS as u32, |row| row));
-    dataset.add_interactions(Part::Test, interactions(test.clone())).unwrap();
+/// Trains once, since that is the slow part, and checks each behaviour of the model.
+fn assert_behaves(method: &str) {
+    let known = shop_pairs().filter(|&(user, item)| user < FIRST_NEW_USER && item < FIRST_NEW_ITEM.into());
+    let (test_pairs, train_pairs): (Vec<_>, Vec<_>) = known.partition(is_for_testing);
+    let mut dataset = dataset_of(train_pairs.clone(), shop_features(0..FIRST_NEW_ITEM, |row| row));
+    dataset.add_interactions(Part::Test, interactions(test_pairs.clone())).unwrap();
+
     let model = train(&dataset, method);
 
-    let (recall, by_popularity) = (model.record().test["recall@20"], model.record().test_popularity["recall@20"]);
+    assert_beats_popularity(&model);
+    assert_recommends_nothing_seen(&model, &train_pairs);
+    assert_filters_and_pages(&model);
+    assert_survives_a_reload(&model, test_pairs);
+    assert_serves_new_users(&model);
+    assert_places_new_items(&model);
+}
+
+fn whole_ranking(model: &Model, user: u64) -> Vec<Hit> {
+    model.recommend(&Query::user(user), 1000).unwrap()
+}
+
+fn assert_beats_popularity(model: &Model) {
+    let recall = model.record().test["recall@20"];
+    let by_popularity = model.record().test_popularity["recall@20"];
     assert!(recall > 1.25 * by_popularity, "{recall} against {by_popularity}");
-    // What was held out for validation has come back, so nothing seen is recommended.
-    for &(user, item) in learned.iter().step_by(20) {
-        assert!(model.recommend(&Query::user(user), 1000).unwrap().iter().all(|hit| u64::from(hit.row) != item));
+}
+
+/// Training holds some of `train_pairs` out for validation, and the served histories must include those too.
+fn assert_recommends_nothing_seen(model: &Model, train_pairs: &[UserItem]) {
+    for &(user, item) in train_pairs.iter().step_by(20) {
+        let is_recommended = whole_ranking(model, user).iter().any(|hit| u64::from(hit.row) == item);
+        assert!(!is_recommended, "user {user} already has item {item}");
     }
-
-    let evens =
-        Filter::new(&model, FilterKind::Allow, IdList::Integers(&(0..NEW_ITEMS).step_by(2).collect::<Vec<_>>()))
-            .unwrap();
-    let expected: Vec<_> = model
-        .recommend(&Query::user(1), 1000)
-        .unwrap()
-        .into_iter()
-        .filter(|hit| hit.row % 2 == 0)
-        .skip(5)
-        .take(5)
-        .collect();
-    assert_eq!(model.recommend(&Query { filters: &[&evens], offset: 5, ..Query::user(1) }, 5).unwrap(), expected);
-
-    let again = reloaded(&model);
-    assert!(
-        answers(&again) == answers(&model) && again.describe() == model.describe() && saved(&again) == saved(&model)
-    );
-    let mut only_test = Dataset::new();
-    only_test.add_interactions(Part::Test, interactions(test)).unwrap();
-    assert!(again.evaluate(&only_test, &Options::new()).unwrap().figures["recall@20"] == recall);
-
-    // A new user's last item is found from the others far more often than 20 in 400.
-    let histories =
-        (NEW_USERS..900).map(|user| shop_pairs().filter(|pair| pair.0 == user).map(|pair| pair.1).collect::<Vec<_>>());
-    let found = histories.filter(|items| {
-        let query = Query { fallback: true, ..Query::history(IdList::Integers(&items[1..])) };
-        model.recommend(&query, 20).unwrap().iter().any(|hit| u64::from(hit.row) == items[0])
-    });
-    assert!(found.count() >= 25);
-
-    // A new item's most similar items are of its kind.
-    let grown = add(&model, &shop_features(NEW_ITEMS as u32..420, |row| row));
-    let kind = |item: u64| SHOP.titles[item as usize].split(" no.").next();
-    let alike = (NEW_ITEMS..420)
-        .filter(|&item| kind(grown.recommend(&Query::like(item), 1).unwrap()[0].row.into()) == kind(item));
-    assert!(alike.count() >= 15);
 }
 
-macro_rules! methods {
-    ($($(#[$attribute:meta])* $name:ident: $options:literal;)+) => { $(#[test] $(#[$attribute])* fn $name() { behaves($options) })+ };
+fn assert_filters_and_pages(model: &Model) {
+    let even_items: Vec<u64> = (0..FIRST_NEW_ITEM.into()).step_by(2).collect();
+    let filter = Filter::new(model, FilterKind::Allow, IdList::Integers(&even_items)).unwrap();
+
+    let second_page = model.recommend(&Query { filters: &[&filter], offset: 5, ..Query::user(1) }, 5).unwrap();
+
+    let mut expected = whole_ranking(model, 1);
+    expected.retain(|hit| hit.row.is_multiple_of(2));
+    assert_eq!(second_page, expected[5..10]);
 }
 
-methods! {
-    default_preset: "";
-    default_preset_without_evidence: "evidence=false";
-    default_preset_through_libtorch: "backend=torch threads=1 epochs=6";
-    #[ignore = "needs a GPU"] default_preset_on_cuda: "device=cuda";
-    paper_preset: "preset=paper components=0 batch=512 epochs=15";
-    paper_preset_with_layergcn: "preset=paper aggregator=layergcn batch=512 epochs=15";
-    layergcn: "model=layergcn lr=0.01 batch=512 epochs=40";
-    layergcn_with_evidence: "model=layergcn evidence=true lr=0.01 batch=512 epochs=20";
-    lightgcn: "model=lightgcn lr=0.02 batch=512 epochs=60";
-    bpr: "model=bpr lr=0.01 l2=0.02 batch=512 epochs=60";
+fn assert_survives_a_reload(model: &Model, test_pairs: Vec<UserItem>) {
+    let mut test_data = Dataset::new();
+    test_data.add_interactions(Part::Test, interactions(test_pairs)).unwrap();
+
+    let loaded = reloaded(model);
+
+    assert_eq!(answers(&loaded), answers(model));
+    assert_eq!(loaded.describe(), model.describe());
+    assert_same_file(&loaded, model);
+    let evaluation = loaded.evaluate(&test_data, &Options::new()).unwrap();
+    assert_eq!(evaluation.figures["recall@20"], model.record().test["recall@20"]);
+}
+
+/// Hides one item of each new user, and looks for it among 20 recommendations from the user's other items.
+fn assert_serves_new_users(model: &Model) {
+    let mut found = 0;
+    for new_user in FIRST_NEW_USER..SHOP_USERS {
+        let items: Vec<u64> = shop_pairs().filter(|&(user, _)| user == new_user).map(|(_, item)| item).collect();
+        let (&hidden, history) = items.split_first().unwrap();
+        let query = Query { fallback: true, ..Query::history(IdList::Integers(history)) };
+        let hits = model.recommend(&query, 20).unwrap();
+        if hits.iter().any(|hit| u64::from(hit.row) == hidden) {
+            found += 1;
+        }
+    }
+    // Picking 20 of the 400 items at random would find about 5.
+    assert!(found >= 25, "the hidden item was found for only {found} of 100 users");
+}
+
+/// The part of the item's title before its number, which the items of one kind share.
+fn kind_of(item: u32) -> &'static str {
+    let (kind, _number) = SHOP.titles[item as usize].split_once(" no.").unwrap();
+    kind
+}
+
+fn assert_places_new_items(model: &Model) {
+    let new_items = FIRST_NEW_ITEM..SHOP_ITEMS;
+
+    let grown = add(model, &shop_features(new_items.clone(), |row| row));
+
+    let mut well_placed = 0;
+    for item in new_items {
+        let most_similar = grown.recommend(&Query::like(u64::from(item)), 1).unwrap()[0];
+        if kind_of(most_similar.row) == kind_of(item) {
+            well_placed += 1;
+        }
+    }
+    assert!(well_placed >= 15, "only {well_placed} of 20 new items are nearest to an item of their kind");
+}
+
+#[test]
+fn default_preset() {
+    assert_behaves("");
+}
+
+#[test]
+fn default_preset_without_evidence() {
+    assert_behaves("evidence=false");
+}
+
+#[test]
+#[cfg(feature = "torch")]
+fn default_preset_through_libtorch() {
+    assert_behaves("backend=torch threads=1 epochs=6");
+}
+
+#[test]
+#[cfg(feature = "torch")]
+#[ignore = "needs a GPU"]
+fn default_preset_on_cuda() {
+    assert_behaves("device=cuda");
+}
+
+#[test]
+fn paper_preset() {
+    assert_behaves("preset=paper components=0 batch=512 epochs=15");
+}
+
+#[test]
+fn paper_preset_with_layergcn() {
+    assert_behaves("preset=paper aggregator=layergcn batch=512 epochs=15");
+}
+
+#[test]
+fn layergcn() {
+    assert_behaves("model=layergcn lr=0.01 batch=512 epochs=40");
+}
+
+#[test]
+fn layergcn_with_evidence() {
+    assert_behaves("model=layergcn evidence=true lr=0.01 batch=512 epochs=20");
+}
+
+#[test]
+fn lightgcn() {
+    assert_behaves("model=lightgcn lr=0.02 batch=512 epochs=60");
+}
+
+#[test]
+fn bpr() {
+    assert_behaves("model=bpr lr=0.01 l2=0.02 batch=512 epochs=60");
 }

@@ -1,316 +1,240 @@
-//! Every kind of query and filter equals brute force.
+//! What a score is made of, what happens to unknown ids, and how filters and new items behave.
 
 use crate::common::*;
-use rand::{RngExt, seq::IndexedRandom};
-use std::collections::HashSet;
 use tmlp::{
-    ErrorKind, Features, Filter, FilterKind, Hit, Id, IdList, Matrix, Model, Options, Query, Scratch,
-    base::random::{self, Random},
-    kernels::{Isa, float},
+    ErrorKind, Features, Filter, FilterKind, Hit, IdList, Matrix, Model, Options, Outcome, Query, Result, Scratch,
+    kernels::float,
 };
 
-/// Vectors of low rank, with ties, duplicates, zeros and, if `wild`, lengths from 1e-30 to 1e15.
-fn awkward_vectors(rows: usize, width: usize, wild: bool, random: &mut Random) -> Matrix {
-    let (mut vectors, rank) = (Matrix::zeros(rows, width).unwrap(), width / 8 + 1);
-    for row in 0..rows {
-        let kind = random.random_range(0..60);
-        let scale = if wild { 10f32.powi(random.random_range(-30..15)) } else { random.random_range(0.5..2.0) };
-        let vector: Vec<f32> = match kind {
-            0 => vec![0.0; width],
-            4..12 => vectors.row(random.random_range(0..=row)).to_vec(),
-            3 => (0..width).map(|_| random.random_range(-1..=1) as f32).collect(),
-            _ => (0..width)
-                .map(|at| scale * random.random_range(-1.0..1.0) * if at < rank { 1.0 } else { 0.02 })
-                .collect(),
-        };
-        vectors.row_mut(row).copy_from_slice(&vector);
-    }
-    vectors
+/// The id, and also the row, of the user whom these tests ask about.
+const USER: u32 = 5;
+/// Allows for rounding in scores that are summed in another order.
+const TOLERANCE: f32 = 1e-4;
+
+fn user_query() -> Query<'static> {
+    Query::user(u64::from(USER))
 }
 
-/// A random query whose lists may be empty, repeat items and name unknown ones. Item ids are their rows.
-struct Case {
-    user: Option<u64>,
-    like: Option<u64>,
-    vector: Option<Vec<f32>>,
-    lists: [Option<Vec<u64>>; 3],
-    sets: Vec<(FilterKind, HashSet<u64>, Filter)>,
-    flags: Query<'static>,
-    n: usize,
+/// The weight of the link from `item` to each item: what a `like` query scores beyond its dot product.
+fn links_from(item: u32) -> Vec<f32> {
+    // `like` asks with the item's direction, which leaves out the popularity bias in the last column.
+    let mut direction = MODEL.item_vector(item).unwrap().to_vec();
+    direction[MODEL.width() - 1] = 0.0;
+    float::normalize(&mut direction);
+
+    let scores = all_scores(&MODEL, Query::like(u64::from(item)));
+    let dot_products = all_scores(&MODEL, Query::vector(&direction));
+    scores.iter().zip(dot_products).map(|(score, dot_product)| score - dot_product).collect()
 }
 
-impl Case {
-    fn new(model: &Model, random: &mut Random) -> Self {
-        let items = model.item_count();
-        let list = |random: &mut Random, sizes: &[usize]| {
-            (0..*sizes.choose(random).unwrap()).map(|_| random.random_range(0..items as u64 + 3)).collect::<Vec<_>>()
-        };
-        let kind = random.random_range(0..6);
-        let set = |random: &mut Random| {
-            let (kind, members) = (
-                *[FilterKind::Allow, FilterKind::Deny].choose(random).unwrap(),
-                list(random, &[0, 5, items / 2, items, 7 * items]),
-            );
-            let filter = Filter::new(model, kind, IdList::Integers(&members)).unwrap();
-            (kind, members.into_iter().collect(), filter)
-        };
-        Self {
-            user: [Some(random.random_range(0..model.user_count() as u64)), None, Some(0), None, None, Some(u64::MAX)]
-                [kind],
-            like: (kind == 3).then(|| random.random_range(0..items as u64)),
-            vector: (kind == 4).then(|| awkward_vectors(1, model.width(), random.random(), random).values().to_vec()),
-            lists: [
-                (kind == 1 || kind == 2).then(|| list(random, &[0, 1, 4, 90])),
-                random.random_bool(0.3).then(|| list(random, &[0, 10, items])),
-                random.random_bool(0.2).then(|| list(random, &[0, 3, 200, items])),
-            ],
-            sets: (0..*[0, 0, 1, 1, 3].choose(random).unwrap()).map(|_| set(random)).collect(),
-            flags: Query {
-                offset: *[0, 0, 0, 7, items].choose(random).unwrap(),
-                include_seen: random.random_bool(0.2),
-                fallback: true,
-                ..Query::default()
-            },
-            n: *[0, 1, 10, 20, 20, 300, items + 5].choose(random).unwrap(),
-        }
-    }
-
-    fn filters(&self) -> Vec<&Filter> {
-        self.sets.iter().map(|set| &set.2).collect()
-    }
-
-    fn query<'a>(&'a self, filters: &'a [&'a Filter]) -> Query<'a> {
-        let [history, exclude, candidates] = self.lists.each_ref().map(|list| list.as_deref().map(IdList::Integers));
-        Query {
-            user: self.user.map(Id::from),
-            like: self.like.map(Id::from),
-            vector: self.vector.as_deref(),
-            history,
-            exclude,
-            candidates,
-            filters,
-            ..self.flags
-        }
-    }
-
-    fn brute_force(&self, model: &Model) -> Vec<Hit> {
-        let all: Vec<u64> = (0..model.item_count() as u64).collect();
-        let (mut scores, query) = (
-            vec![0.0; all.len()],
-            Query { candidates: Some(IdList::Integers(&all)), exclude: None, offset: 0, ..self.query(&[]) },
-        );
-        model.score(&query, &mut scores, &mut Scratch::default()).unwrap();
-        if let Some(vector) = &self.vector {
-            (0..)
-                .zip(&scores)
-                .for_each(|(row, &score)| assert_eq!(score, float::dot(vector, model.item_vector(row).unwrap())));
-        }
-        let [history, excluded, candidates] =
-            self.lists.each_ref().map(|list| list.as_ref().map(|list| list.iter().copied().collect::<HashSet<_>>()));
-        let stored = self.user.and_then(|user| model.user_history(model.user_row(user)?)).unwrap_or_default();
-        let eligible = |item: &u64| {
-            let seen = stored.contains(&(*item as u32)) || history.as_ref().is_some_and(|all| all.contains(item));
-            (!seen || self.flags.include_seen)
-                && self.like != Some(*item)
-                && excluded.as_ref().is_none_or(|all| !all.contains(item))
-                && candidates.as_ref().is_none_or(|all| all.contains(item))
-                && self.sets.iter().all(|(kind, members, _)| members.contains(item) == (*kind == FilterKind::Allow))
-        };
-        let mut hits: Vec<_> = all
-            .into_iter()
-            .filter(eligible)
-            .map(|item| Hit { row: item as u32, score: scores[item as usize] })
-            .collect();
-        hits.sort_by(|a, b| b.score.partial_cmp(&a.score).unwrap());
-        hits.into_iter().skip(self.flags.offset).take(self.n).collect()
-    }
+/// [`links_from`] each item of the user's history.
+fn links_from_history() -> Vec<Vec<f32>> {
+    let history = MODEL.user_history(USER).unwrap();
+    let links: Vec<_> = history.iter().map(|&item| links_from(item)).collect();
+    assert!(links.iter().flatten().any(|&weight| weight > 0.05), "the history has no links to test with");
+    links
 }
 
-fn assert_exact(model: &Model, scratch: &mut Scratch, random: &mut Random) {
-    let cases: Vec<_> = (0..70).map(|_| Case::new(model, random)).collect();
-    let (filters, mut batch): (Vec<_>, _) =
-        (cases.iter().map(Case::filters).collect(), vec![Vec::<Hit>::new(); cases.len()]);
-    let ask = |at: usize| (cases[at].query(&filters[at]), cases[at].n);
-    model
-        .topn_batch(&mut batch, &options("threads=2"), ask, |hits, answer| {
-            answer.map(|answer| hits.extend(answer.hits))
-        })
-        .unwrap();
-    for (at, (case, batched)) in cases.iter().zip(batch).enumerate() {
-        let (expected, (query, n)): (Vec<Hit>, _) = (case.brute_force(model), ask(at));
-        assert!(model.topn(&query, n, scratch).unwrap().hits == expected, "alone: {query:?}");
-        assert!(batched == expected, "in a batch: {query:?}");
+#[test]
+fn a_score_is_the_dot_product_plus_the_historys_links() {
+    let links = links_from_history();
+    let dot_products = all_scores(&MODEL, Query::vector(MODEL.user_vector(USER).unwrap()));
+
+    let scores = all_scores(&MODEL, user_query());
+
+    for (item, score) in scores.into_iter().enumerate() {
+        let link_sum: f32 = links.iter().map(|weights| weights[item]).sum();
+        let evidence = link_sum / (links.len() as f32).sqrt();
+        assert!(evidence > -TOLERANCE, "item {item} has evidence {evidence}");
+        assert_close(score, dot_products[item] + evidence, TOLERANCE.into());
     }
 }
 
 #[test]
-fn awkward_vectors_are_ranked_exactly_by_every_kernel() {
-    let (mut scratch, mut shortened) = (Scratch::default(), 0);
-    for (seed, isa) in (0..12).flat_map(|seed| Isa::available().map(move |isa| (seed, isa))) {
-        let mut random = random::stream(seed, "vectors", 0);
-        let (items, width) = [(1, 1), (70, 5), (700, 33), (2500, 130), (9000, 96), (30_000, 64)][seed as usize % 6];
-        let mut vectors = |name, rows: Vec<u64>| {
-            Features::new(name, ids(rows.clone()), awkward_vectors(rows.len(), width, seed >= 6, &mut random)).unwrap()
-        };
-        let (seen, options) =
-            (dataset_of((0..300).map(|at| (at % 30, at * at % items)), []), options(&format!("simd={}", isa.name())));
-        let model = Model::from_vectors(
-            &vectors("items", (0..items).collect()),
-            Some(&vectors("users", (0..30).collect())),
-            Some(&seen),
-            &options,
-        )
-        .unwrap();
-        shortened += usize::from(model.describe()["scanned_width"].as_u64() < Some(width as u64));
-        // Each addition replaces some of the last items and adds others; the small ones are merged.
-        let grown = [1500, 40, 3, 3].into_iter().fold(None::<Model>, |grown, count| {
-            let (last, end) = (grown.as_ref().unwrap_or(&model), grown.as_ref().unwrap_or(&model).item_count() as u64);
-            let features = vectors("vectors", (end.saturating_sub(count / 2 + 4)..end + count).collect());
-            let next = add(last, std::slice::from_ref(&features));
-            assert!(
-                features
-                    .ids()
-                    .unwrap()
-                    .iter()
-                    .zip(features.values().iter())
-                    .all(|(id, given)| next.item_vector(next.item_row(id).unwrap()) == Some(given))
-            );
-            Some(next)
-        });
-        [model, grown.unwrap()].iter().for_each(|model| assert_exact(model, &mut scratch, &mut random));
-    }
-    assert!(shortened > 0, "no index scanned principal components, so that path went untested");
-}
+fn the_reason_for_a_hit_is_the_history_item_with_the_strongest_link() {
+    let history = MODEL.user_history(USER).unwrap();
+    let links = links_from_history();
+    let mut scratch = Scratch::default();
 
-#[test]
-fn a_trained_model_is_ranked_exactly_with_its_evidence_as_it_grows() {
-    let grown = add(&add(&MODEL, &shop_features(0..100, |row| 420 + row)), &shop_features(100..160, |row| 290 + row));
-    for (seed, model) in (0..6).zip([&*MODEL, &grown, &reloaded(&grown)].into_iter().cycle()) {
-        assert_exact(model, &mut Scratch::default(), &mut random::stream(seed, "queries", 0));
-    }
-    assert_eq!(answers(&grown), answers(&reloaded(&grown)));
-}
+    let mut answer = MODEL.topn(&user_query(), 10, &mut scratch).unwrap();
 
-fn scores(model: &Model, query: Query) -> Vec<f32> {
-    let (all, mut scores): (Vec<u64>, _) = ((0..model.item_count() as u64).collect(), vec![0.0; model.item_count()]);
-    model
-        .score(&Query { candidates: Some(IdList::Integers(&all)), ..query }, &mut scores, &mut Scratch::default())
-        .unwrap();
-    scores
-}
-
-/// What `like` scores beyond the dot product: one item's links.
-fn links_of(item: u32) -> Vec<f32> {
-    let mut unit = MODEL.item_vector(item).unwrap().to_vec();
-    unit[MODEL.width() - 1] = 0.0;
-    float::normalize(&mut unit);
-    scores(&MODEL, Query::like(u64::from(item)))
-        .iter()
-        .zip(scores(&MODEL, Query::vector(&unit)))
-        .map(|(whole, dot)| whole - dot)
-        .collect()
-}
-
-#[test]
-fn a_score_is_the_dot_product_plus_the_historys_links_and_the_strongest_is_the_reason() {
-    let (history, mut scratch) = (MODEL.user_history(5).unwrap(), Scratch::default());
-    let links: Vec<_> = history.iter().map(|&item| links_of(item)).collect();
-    let dots = scores(&MODEL, Query::vector(MODEL.user_vector(5).unwrap()));
-    for (item, score) in scores(&MODEL, Query::user(5)).into_iter().enumerate() {
-        let evidence = links.iter().map(|links| links[item]).sum::<f32>() / (history.len() as f32).sqrt();
-        assert!(evidence > -1e-4 && (score - dots[item] - evidence).abs() < 1e-4);
-    }
-    let mut answer = MODEL.topn(&Query::user(5), 10, &mut scratch).unwrap();
     for (hit, reason) in answer.hits.iter().zip(answer.reasons().unwrap()) {
-        let given = &links[history.binary_search(&reason.unwrap()).unwrap()];
-        assert!(links.iter().all(|other| other[hit.row as usize] <= given[hit.row as usize] + 1e-4));
+        let weights: Vec<f32> = links.iter().map(|weights| weights[hit.row as usize]).collect();
+        let strongest = weights.iter().copied().fold(f32::NEG_INFINITY, f32::max);
+        let position = history.binary_search(&reason.unwrap()).unwrap();
+        assert_close(weights[position], strongest, TOLERANCE.into());
     }
-    assert!(links.iter().flatten().any(|&weight| weight > 0.05));
 }
 
 #[test]
 fn extra_items_join_a_users_history_once() {
-    let stored: Vec<u64> = MODEL.user_history(5).unwrap().iter().map(|&row| row.into()).collect();
-    let with = |extra: &[u64]| {
-        MODEL.recommend(&Query { history: Some(IdList::Integers(extra)), ..Query::user(5) }, 10).unwrap()
+    let recommend_with = |extra: &[u64]| {
+        let query = Query { history: Some(IdList::Integers(extra)), ..user_query() };
+        MODEL.recommend(&query, 10).unwrap()
     };
-    let best = u64::from(with(&[])[0].row);
-    assert_eq!(with(&stored), with(&[]));
-    assert_eq!(with(&[best, best, stored[0], 99_999]), with(&[best]));
-    assert!(with(&[best]).iter().all(|hit| u64::from(hit.row) != best));
+    let stored: Vec<u64> = MODEL.user_history(USER).unwrap().iter().map(|&row| row.into()).collect();
+    let unknown = 99_999;
+    let without_extra = recommend_with(&[]);
+    let best = without_extra[0].row.into();
+
+    let with_best = recommend_with(&[best]);
+
+    assert!(with_best.iter().all(|hit| u64::from(hit.row) != best), "{best} is in {with_best:?}");
+    assert_eq!(recommend_with(&stored), without_extra);
+    assert_eq!(recommend_with(&[best, best, stored[0], unknown]), with_best);
+}
+
+fn top_five(query: Query) -> Result<Vec<Hit>> {
+    MODEL.recommend(&query, 5)
 }
 
 #[test]
-fn what_is_unknown_is_an_error_or_counted() {
-    let (mut scratch, strangers) = (Scratch::default(), Some(IdList::Texts(&["007", "7", "x"])));
-    assert_fails(MODEL.recommend(&Query::user("007"), 5), ErrorKind::NotFound, "\"007\"");
-    assert_fails(MODEL.recommend(&Query::like("x"), 5), ErrorKind::NotFound, "\"x\"");
-    assert_fails(MODEL.recommend(&Query::history(IdList::Integers(&[])), 5), ErrorKind::NotFound, "history");
-    assert_fails(MODEL.recommend(&Query::default(), 5), ErrorKind::InvalidArgument, "needs one of");
-    assert_fails(MODEL.recommend(&Query::vector(&[1.0]), 5), ErrorKind::InvalidArgument, "has 1 numbers");
-    assert_fails(
-        MODEL.recommend(&Query::vector(&vec![f32::NAN; MODEL.width()]), 5),
-        ErrorKind::InvalidArgument,
-        "finite",
-    );
+fn a_query_about_nothing_known_is_not_found() {
+    assert_fails(top_five(Query::user("007")), ErrorKind::NotFound, "\"007\"");
+    assert_fails(top_five(Query::like("x")), ErrorKind::NotFound, "\"x\"");
+    assert_fails(top_five(Query::history(IdList::Integers(&[]))), ErrorKind::NotFound, "history");
+}
+
+#[test]
+fn a_malformed_query_is_refused() {
+    let nans = vec![f32::NAN; MODEL.width()];
+    assert_fails(top_five(Query::default()), ErrorKind::InvalidArgument, "needs one of");
+    assert_fails(top_five(Query::vector(&[1.0])), ErrorKind::InvalidArgument, "has 1 numbers");
+    assert_fails(top_five(Query::vector(&nans)), ErrorKind::InvalidArgument, "finite");
     assert_fails(MODEL.recommend(&Query::user(1), usize::MAX), ErrorKind::Limit, "the limit is");
-    let query = Query { history: strangers, exclude: strangers, candidates: strangers, ..Query::user("nobody") };
-    let outcome = MODEL.topn(&query, 5, &mut scratch).unwrap().outcome;
-    assert_eq!(
-        outcome,
-        tmlp::Outcome {
-            fallback: false,
-            unknown_user: true,
-            unknown_history: 2,
-            unknown_excluded: 2,
-            unknown_candidates: 2
-        }
-    );
+}
+
+/// Only `7` is an item: ids are text, so `007` is another one.
+const ONE_KNOWN_OF_THREE: IdList = IdList::Texts(&["007", "7", "x"]);
+
+#[test]
+fn unknown_ids_beside_known_ones_are_counted() {
+    let items = Some(ONE_KNOWN_OF_THREE);
+    let query = Query { history: items, exclude: items, candidates: items, ..Query::user("nobody") };
+
+    let outcome = MODEL.topn(&query, 5, &mut Scratch::default()).unwrap().outcome;
+
+    let expected =
+        Outcome { fallback: false, unknown_user: true, unknown_history: 2, unknown_excluded: 2, unknown_candidates: 2 };
+    assert_eq!(outcome, expected);
+}
+
+#[test]
+fn an_unknown_candidate_scores_nan() {
+    let query = Query { candidates: Some(ONE_KNOWN_OF_THREE), ..Query::user(1) };
     let mut scores = [0.0; 3];
-    MODEL.score(&Query { candidates: strangers, ..Query::user(1) }, &mut scores, &mut scratch).unwrap();
+
+    MODEL.score(&query, &mut scores, &mut Scratch::default()).unwrap();
+
     assert_eq!(scores.map(f32::is_nan), [true, false, true]);
-    let popular = MODEL.topn(&Query { fallback: true, ..Query::user("nobody") }, 1, &mut scratch).unwrap();
-    let most = (0..420).map(|item| SHOP.items.iter().filter(|&&other| other == item).count()).max().unwrap();
-    assert_eq!((popular.outcome.fallback, popular.hits[0].score), (true, most as f32));
 }
 
 #[test]
-fn a_filter_serves_its_lineage_only() {
-    let (child, sibling) = (add(&MODEL, &shop_features([0], |_| 500)), add(&MODEL, &shop_features([0], |_| 501)));
-    let make = |model: &Model, kind| Filter::new(model, kind, IdList::Integers(&[1, 2, 500])).unwrap();
-    let count = |model: &Model, filter: Filter| {
-        model.recommend(&Query { filters: &[&filter], ..Query::like(0) }, 999).map(|hits| hits.len())
-    };
-    assert_eq!(count(&child, make(&MODEL, FilterKind::Allow)).unwrap(), 2);
-    assert_eq!(count(&child, make(&MODEL, FilterKind::Deny)).unwrap(), 418);
-    assert_eq!(count(&reloaded(&MODEL), make(&child, FilterKind::Allow)).unwrap(), 2);
-    assert_fails(count(&sibling, make(&child, FilterKind::Allow)), ErrorKind::Mismatch, "another model");
-    assert_fails(
-        count(&train(&DATASET, "epochs=1"), make(&MODEL, FilterKind::Deny)),
-        ErrorKind::Mismatch,
-        "another model",
-    );
+fn the_fallback_scores_items_by_their_number_of_users() {
+    let mut user_counts = [0; SHOP_ITEMS as usize];
+    for &item in &SHOP.items {
+        user_counts[item as usize] += 1;
+    }
+    let most_users = user_counts.into_iter().max().unwrap();
+    let mut scratch = Scratch::default();
+
+    let answer = MODEL.topn(&Query { fallback: true, ..Query::user("nobody") }, 1, &mut scratch).unwrap();
+
+    assert!(answer.outcome.fallback);
+    assert_eq!(answer.hits[0].score, most_users as f32);
+}
+
+/// [`MODEL`] with one more item.
+fn grown_by(item: u64) -> Model {
+    add(&MODEL, &shop_features([0], |_| item))
+}
+
+/// A filter of the trained items 1 and 2 and, if the model has it, the added item 500.
+fn filter_of(model: &Model, kind: FilterKind) -> Filter {
+    Filter::new(model, kind, IdList::Integers(&[1, 2, 500])).unwrap()
+}
+
+/// How many items pass the filter, apart from item 0.
+fn count_passing(model: &Model, filter: &Filter) -> Result<usize> {
+    let query = Query { filters: &[filter], ..Query::like(0) };
+    Ok(model.recommend(&query, 999)?.len())
 }
 
 #[test]
-fn new_items_are_served_as_embedded_and_share_the_old_models_storage() {
-    let (features, options) = (shop_features(10..20, |row| 1000 + row), Options::new());
-    let (_, vectors) = MODEL.embed_items(&[&features[0], &features[1]], &options).unwrap();
+fn a_filter_serves_a_model_grown_from_its_own_and_does_not_list_the_new_items() {
+    let allow = filter_of(&MODEL, FilterKind::Allow);
+    let deny = filter_of(&MODEL, FilterKind::Deny);
+
+    let child = grown_by(500);
+
+    assert_eq!(count_passing(&child, &allow).unwrap(), 2);
+    assert_eq!(count_passing(&child, &deny).unwrap(), 418);
+}
+
+#[test]
+fn a_filter_serves_the_model_that_its_own_grew_from_even_after_a_reload() {
+    let allow = filter_of(&grown_by(500), FilterKind::Allow);
+    assert_eq!(count_passing(&reloaded(&MODEL), &allow).unwrap(), 2);
+}
+
+#[test]
+fn a_filter_is_refused_by_a_model_that_grew_another_way() {
+    let allow = filter_of(&grown_by(500), FilterKind::Allow);
+    let sibling = grown_by(501);
+    assert_fails(count_passing(&sibling, &allow), ErrorKind::Mismatch, "another model");
+}
+
+#[test]
+fn a_filter_is_refused_by_a_model_of_another_training() {
+    let deny = filter_of(&MODEL, FilterKind::Deny);
+    let retrained = train(&DATASET, "epochs=1");
+    assert_fails(count_passing(&retrained, &deny), ErrorKind::Mismatch, "another model");
+}
+
+/// The text and image features of ten items that [`MODEL`] doesn't have.
+fn new_items() -> Vec<Features> {
+    shop_features(10..20, |row| 1000 + row)
+}
+
+#[test]
+fn new_items_are_served_as_embedded() {
+    let features = new_items();
+
+    let (_, embedded) = MODEL.embed_items(&[&features[0], &features[1]], &Options::new()).unwrap();
     let grown = add(&MODEL, &features);
-    assert!((420..).zip(vectors.iter()).all(|(row, vector)| grown.item_vector(row) == Some(vector)));
-    assert_eq!(grown.item_vector(3).unwrap().as_ptr(), MODEL.item_vector(3).unwrap().as_ptr());
-    assert_eq!(MODEL.embed_items(&[&features[1]], &crate::common::options("space=content")).unwrap().1.width(), 32);
 
-    let named = |name, width| Features::new(name, None, Matrix::from_slice(&vec![1.0; width], width).unwrap()).unwrap();
-    assert_fails(
-        MODEL.embed_items(&[&named("text", 5)], &options),
-        ErrorKind::InvalidArgument,
-        "5 wide, but the model was trained on 384",
-    );
-    assert_fails(
-        MODEL.embed_items(&[&named("audio", 384)], &options),
-        ErrorKind::InvalidArgument,
-        "no features named \"audio\"",
-    );
-    assert_fails(MODEL.add_items(&[&named("text", 384)], &options), ErrorKind::InvalidArgument, "no item ids");
+    assert_eq!(embedded.rows(), 10);
+    for (row, vector) in (SHOP_ITEMS..).zip(embedded.iter()) {
+        assert_eq!(grown.item_vector(row), Some(vector), "row {row}");
+    }
+}
+
+#[test]
+fn a_grown_model_shares_the_old_models_storage() {
+    let grown = add(&MODEL, &new_items());
+    assert_eq!(grown.item_vector(3).unwrap().as_ptr(), MODEL.item_vector(3).unwrap().as_ptr());
+}
+
+#[test]
+fn the_content_space_has_both_towers_columns_even_from_one_modality() {
+    let image = &new_items()[1];
+    let (_, embedded) = MODEL.embed_items(&[image], &options("space=content")).unwrap();
+    assert_eq!(embedded.width(), 32);
+}
+
+#[test]
+fn features_that_do_not_fit_the_model_are_refused() {
+    let one_row = |name, width| {
+        let values = Matrix::from_slice(&vec![1.0; width], width).unwrap();
+        Features::new(name, None, values).unwrap()
+    };
+    let options = Options::new();
+
+    let too_narrow = MODEL.embed_items(&[&one_row("text", 5)], &options);
+    let unknown_name = MODEL.embed_items(&[&one_row("audio", 384)], &options);
+    let without_ids = MODEL.add_items(&[&one_row("text", 384)], &options);
+
+    assert_fails(too_narrow, ErrorKind::InvalidArgument, "5 wide, but the model was trained on 384");
+    assert_fails(unknown_name, ErrorKind::InvalidArgument, "no features named \"audio\"");
+    assert_fails(without_ids, ErrorKind::InvalidArgument, "no item ids");
 }

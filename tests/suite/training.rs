@@ -1,264 +1,365 @@
-//! Options, repeatability, progress, checkpoints, warm starts and tuning.
+//! Repeatability, splits, modalities, progress, checkpoints, warm starts and tuning.
 
 use crate::common::*;
 use std::{
-    collections::BTreeSet,
-    ops::ControlFlow,
-    sync::{Arc, Mutex},
+    path::Path,
+    sync::{Mutex, mpsc},
     thread,
     time::Duration,
 };
+use tempfile::NamedTempFile;
 use tmlp::{
-    Cancel, Dataset, ErrorKind, Features, IdList, Matrix, Options, Part, Progress, Query,
-    base::{random, settings::Settings},
-    tune::{self, Dimension},
+    Cancel, Dataset, ErrorKind, Features, IdList, Interactions, Model, Part, Progress, Query,
+    tune::{self, Dimension, Trial},
 };
+
+/// Runs two trainings on the shop at the same time, and returns their models in that order.
+fn train_side_by_side(first: &str, second: &str) -> (Model, Model) {
+    thread::scope(|scope| {
+        let first = scope.spawn(|| train(&DATASET, first));
+        let second = scope.spawn(|| train(&DATASET, second));
+        (first.join().unwrap(), second.join().unwrap())
+    })
+}
 
 #[test]
 fn the_same_seed_gives_the_same_model_even_beside_another_training() {
-    let alone = saved(&train(&DATASET, "epochs=3"));
-    thread::scope(|scope| {
-        let others = ["epochs=3", "epochs=3 seed=2", "epochs=1 backend=torch threads=1"]
-            .map(|pairs| scope.spawn(move || saved(&train(&DATASET, pairs))));
-        assert_eq!(others.map(|other| other.join().unwrap() == alone), [true, false, false]);
-    });
+    let alone = train(&DATASET, "epochs=3");
+
+    let (same_seed, other_seed) = train_side_by_side("epochs=3", "epochs=3 seed=2");
+
+    assert_same_file(&same_seed, &alone);
+    assert_ne!(answers(&other_seed), answers(&alone));
+}
+
+#[test]
+#[cfg(feature = "torch")]
+fn the_same_seed_gives_the_same_model_even_beside_a_training_through_libtorch() {
+    let alone = train(&DATASET, "epochs=3");
+
+    let (same_seed, through_libtorch) = train_side_by_side("epochs=3", "epochs=1 backend=torch threads=1");
+
+    assert_same_file(&same_seed, &alone);
+    assert_ne!(answers(&through_libtorch), answers(&alone));
 }
 
 #[test]
 fn pruning_first_gives_the_model_that_training_alone_does() {
     let graph = tmlp::prune(&DATASET, &small("")).unwrap();
-    assert_eq!(answers(&tmlp::train(&DATASET, Some(&graph), &small("epochs=6")).unwrap()), answers(&MODEL));
-}
-
-#[test]
-fn every_option_changes_the_result() {
-    // Each group: the options that both runs share, then changes of one option.
-    let groups = [
-        (
-            "",
-            "seed=2 split=time valid_share=0.2 test_share=0.1 core=5 weight.text=9 neighbors=5 keep=3 pruning=random pruning=none corruption=0.2",
-        ),
-        (
-            "",
-            "model=bpr preset=paper width=8 components=8 depth=3 hidden=8 activation=relu dropout=0.2 fuser=linear aggregator=layergcn layers=1",
-        ),
-        (
-            "",
-            "epochs=1 lr=0.001 decay=1 l2=1 alpha=0 tau=0.5 hops=2 steps=4 negatives=16 temperature=0.5 popularity=0 averaging=0",
-        ),
-        ("", "edge_dropout=0.3 evidence=false links=3 refit=0 store_users=false"),
-        ("threads=1", "backend=torch"),
-        ("keep=4", "marginals=count"),
-        ("model=layergcn", "epsilon=0.5 batch=100 edge_sampling=uniform edge_sampling=degree"),
-        ("model=bpr lr=0.05 epochs=40 patience=1", "patience=40"),
-        ("lr=0.002 epochs=8 patience=1 tolerance=0", "tolerance=1"),
-    ];
-    let mut tried = BTreeSet::new();
-    for (shared, changes) in groups {
-        let result = |change: &str| answers(&train(&DATASET, &format!("epochs=2 refit=1 {shared} {change}")));
-        let unchanged = result("");
-        for change in changes.split(' ') {
-            assert_ne!(result(change), unchanged, "{change}");
-            tried.insert(change.split(['=', '.']).next().unwrap());
-        }
-    }
-    // These have tests of their own, since they change something other than a trained model's answers.
-    tried.extend("threads device simd memory_gb user_column item_column rating_column time_column vector_column header min_rating warm_start checkpoint meta space".split(' '));
-    assert_eq!(tried, Settings::describe().iter().map(|option| option.key.trim_end_matches(".NAME")).collect());
-}
-
-#[test]
-fn wrong_options_are_named() {
-    let set = |key, value| Options::new().set(key, value);
-    assert_fails(set("epoch", "3"), ErrorKind::InvalidArgument, "did you mean \"epochs\"");
-    assert_fails(set("depth", "9"), ErrorKind::InvalidArgument, "from 2 to 4");
-    assert_fails(set("lr", "NaN"), ErrorKind::InvalidArgument, "lr can't be");
-    assert_fails(set("model", "svd"), ErrorKind::InvalidArgument, "tmlp, layergcn, lightgcn, bpr");
-    let train = |pairs| tmlp::train(&DATASET, None, &small(pairs));
-    assert_fails(train("weight.txet=1"), ErrorKind::InvalidArgument, "weight.txet");
-    assert_fails(train("device=cuda:99"), ErrorKind::Device, "cuda:99");
-    assert_fails(train("memory_gb=0.001"), ErrorKind::NoMemory, "needs about");
-}
-
-#[test]
-fn a_job_gets_the_threads_that_it_asks_for() {
-    let threads = |pairs| tmlp::base::job::Job::run(&options(pairs), |_| Ok(rayon::current_num_threads())).unwrap();
-    assert_eq!([threads("threads=5"), threads("")], [5, thread::available_parallelism().unwrap().get()]);
+    let model = tmlp::train(&DATASET, Some(&graph), &small(MODEL_OPTIONS)).unwrap();
+    assert_eq!(answers(&model), answers(&MODEL));
 }
 
 #[test]
 fn test_data_changes_nothing_but_the_test_figures() {
-    let with_test = |item: u64| {
+    let known_item = 1;
+    let unknown_item = 9000;
+    for first_item in [known_item, unknown_item] {
+        let test_pairs = (0..2000).map(|user| (user, first_item + user % 7));
         let mut dataset = SHOP.dataset().unwrap();
-        dataset.add_interactions(Part::Test, interactions((0..2000).map(|user| (user, item + user % 7)))).unwrap();
-        answers(&train(&dataset, "epochs=6"))
-    };
-    assert!(with_test(1) == answers(&MODEL) && with_test(9000) == answers(&MODEL));
+        dataset.add_interactions(Part::Test, interactions(test_pairs)).unwrap();
+
+        let model = train(&dataset, MODEL_OPTIONS);
+
+        assert_eq!(answers(&model), answers(&MODEL), "with test items from {first_item}");
+    }
+}
+
+/// The last fifth of these interactions are all with items 100 and 101, which had one user each until then.
+fn dataset_with_a_late_trend() -> Dataset {
+    let mut users = vec![0, 1];
+    let mut items = vec![100, 101];
+    for event in 0..3000 {
+        users.push(event % 300);
+        items.push(match event {
+            ..2400 => event % 97,
+            2400..2700 => 100,
+            _ => 101,
+        });
+    }
+    let times: Vec<i64> = (0..users.len() as i64).collect();
+    let timed = Interactions::new(IdList::Integers(&users), IdList::Integers(&items), Some(&times)).unwrap();
+
+    let mut dataset = Dataset::new();
+    dataset.add_interactions(Part::Train, timed).unwrap();
+    dataset
 }
 
 #[test]
 fn a_split_by_time_tests_on_the_latest_interactions() {
-    // Everyone's last item is one of two, so only a split by time has next to nothing else in its test part.
-    let events = (0..3000u64).map(|at| (at % 300, if at < 2400 { at % 97 } else { 100 + at / 2700 }));
-    let early = [(0, 100), (1, 101)].into_iter();
-    let (users, items): (Vec<_>, Vec<_>) = early.chain(events).unzip();
-    let (mut dataset, times): (_, Vec<i64>) = (Dataset::new(), (0..users.len() as i64).collect());
-    dataset
-        .add_interactions(
-            Part::Train,
-            tmlp::Interactions::new(IdList::Integers(&users), IdList::Integers(&items), Some(&times)).unwrap(),
-        )
-        .unwrap();
-    let by_popularity = |split| {
-        train(&dataset, &format!("epochs=1 test_share=0.2 split={split}")).record().test_popularity["recall@50"]
-    };
-    assert!(by_popularity("time") == 0.0 && by_popularity("random") > 0.3);
-    assert_fails(
-        tmlp::train(&dataset_of(shop_pairs(), []), None, &small("split=time")),
-        ErrorKind::BadInput,
-        "needs a time",
-    );
+    let dataset = dataset_with_a_late_trend();
+
+    let by_time = train(&dataset, "epochs=1 test_share=0.2 split=time");
+    let at_random = train(&dataset, "epochs=1 test_share=0.2 split=random");
+
+    // Ranking by popularity can find the trend only if the split leaks some of it into training.
+    assert_eq!(by_time.record().test_popularity["recall@50"], 0.0);
+    let leaked_recall = at_random.record().test_popularity["recall@50"];
+    assert!(leaked_recall > 0.3, "{leaked_recall}");
 }
 
 #[test]
-fn a_modality_of_noise_gets_no_weight() {
-    let (mut dataset, mut noise, mut random) =
-        (SHOP.dataset().unwrap(), Matrix::zeros(420, 30).unwrap(), random::stream(1, "noise", 0));
-    noise.values_mut().fill_with(|| rand::RngExt::random_range(&mut random, -1.0..1.0));
-    dataset.add_features(Features::new("noise", None, noise.clone()).unwrap()).unwrap();
+fn a_split_by_time_needs_times() {
+    let without_times = dataset_of(shop_pairs(), []);
+    assert_fails(try_train(&without_times, "split=time"), ErrorKind::BadInput, "needs a time");
+}
+
+fn noise_features() -> Features {
+    Features::new("noise", None, noise(SHOP_ITEMS as usize, 30, "noise")).unwrap()
+}
+
+fn modalities_with_weight(model: &Model) -> Vec<&str> {
+    let weighted = model.record().modalities.iter().filter(|modality| modality.weight > 0.0);
+    weighted.map(|modality| modality.name.as_str()).collect()
+}
+
+#[test]
+fn a_modality_of_noise_gets_no_weight_and_no_tower() {
+    let mut dataset = SHOP.dataset().unwrap();
+    dataset.add_features(noise_features()).unwrap();
+
     let model = train(&dataset, "epochs=1");
-    assert_eq!(
-        model.record().modalities.iter().map(|modality| modality.weight > 0.0).collect::<Vec<_>>(),
-        [true, true, false]
-    );
+
+    assert_eq!(model.record().modalities.len(), 3);
+    assert_eq!(modalities_with_weight(&model), ["text", "image"]);
     assert_eq!(reloaded(&model).width(), MODEL.width());
-    let by_noise_alone =
-        reloaded(&train(&dataset_of(shop_pairs(), [Features::new("noise", None, noise).unwrap()]), "epochs=1"));
-    let embed = |space| by_noise_alone.embed_items(&[&dataset.features()[2]], &options(space));
-    assert_eq!(embed("space=served").unwrap().1.width(), 32);
-    assert_fails(embed("space=content"), ErrorKind::Unsupported, "found to be noise");
+}
+
+#[test]
+fn a_model_with_only_noise_for_features_places_new_items_but_has_no_content_space() {
+    let dataset = dataset_of(shop_pairs(), [noise_features()]);
+    let model = reloaded(&train(&dataset, "epochs=1"));
+
+    let (_, served) = model.embed_items(&[&noise_features()], &options("space=served")).unwrap();
+    let content = model.embed_items(&[&noise_features()], &options("space=content"));
+
+    assert_eq!(served.width(), 32);
+    assert_fails(content, ErrorKind::Unsupported, "found to be noise");
 }
 
 #[test]
 fn a_user_who_has_everything_does_not_make_the_features_look_like_noise() {
     let crawler = (0..30_000).map(|item| (5000, item));
-    let model = train(
-        &dataset_of(shop_pairs().chain(crawler), shop_features(0..420, |row| row)),
-        "epochs=1 refit=0 evidence=false",
-    );
-    assert!(model.record().modalities.iter().all(|modality| modality.weight > 0.0), "{:?}", model.record().modalities);
+    let dataset = dataset_of(shop_pairs().chain(crawler), shop_features(0..SHOP_ITEMS, |row| row));
+
+    let model = train(&dataset, "epochs=1 refit=0 evidence=false");
+
+    assert_eq!(modalities_with_weight(&model), ["text", "image"]);
+}
+
+/// A model of the shop, read back from its file, in which every user id starts with `secret`.
+fn model_of_secret_users(pairs: &str) -> Model {
+    let names: Vec<String> = SHOP.users.iter().map(|user| format!("secret-{user}")).collect();
+    let names: Vec<&str> = names.iter().map(String::as_str).collect();
+    let interactions = Interactions::new(IdList::Texts(&names), IdList::Integers(&SHOP.items), None).unwrap();
+    let mut dataset = Dataset::new();
+    dataset.add_interactions(Part::Train, interactions).unwrap();
+    reloaded(&train(&dataset, &format!("epochs=2 {pairs}")))
 }
 
 #[test]
 fn a_model_without_users_holds_nothing_of_them() {
-    let names: Vec<String> = SHOP.users.iter().map(|user| format!("secret-{user}")).collect();
-    let (names, mut dataset): (Vec<&str>, _) = (names.iter().map(String::as_str).collect(), Dataset::new());
-    dataset
-        .add_interactions(
-            Part::Train,
-            tmlp::Interactions::new(IdList::Texts(&names), IdList::Integers(&SHOP.items), None).unwrap(),
-        )
-        .unwrap();
-    let [with, without] =
-        [true, false].map(|stored| reloaded(&train(&dataset, &format!("epochs=2 store_users={stored} meta.build=42"))));
-    assert_eq!([&with, &without].map(|model| saved(model).windows(6).any(|bytes| bytes == b"secret")), [true, false]);
-    assert!(saved(&with).len() - saved(&without).len() > 900 * with.width() * 4 + 10_000 * 4);
-    assert_fails(without.recommend(&Query::user("secret-1"), 5), ErrorKind::NotFound, "stores no users");
-    let session = Query::history(IdList::Integers(&[1, 2, 3]));
-    assert_eq!(without.recommend(&session, 5).unwrap(), with.recommend(&session, 5).unwrap());
-    assert_eq!(without.metadata()["build"], "42");
+    let with_users = model_of_secret_users("store_users=true");
+    let without_users = model_of_secret_users("store_users=false");
+
+    let file_with = saved(&with_users);
+    let file_without = saved(&without_users);
+
+    let names_a_user = |file: &[u8]| file.windows(6).any(|bytes| bytes == b"secret");
+    assert!(names_a_user(&file_with));
+    assert!(!names_a_user(&file_without));
+    let vector_bytes = SHOP_USERS as usize * with_users.width() * size_of::<f32>();
+    let history_bytes = SHOP_INTERACTIONS * size_of::<u32>();
+    let bytes_left_out = file_with.len() - file_without.len();
+    assert!(bytes_left_out > vector_bytes + history_bytes, "only {bytes_left_out} bytes were left out");
 }
 
-/// Options whose callback collects every report, and cancels at the first that `stops`.
-pub fn listening(
-    pairs: &str,
-    stops: impl Fn(&Progress) -> bool + Send + Sync + 'static,
-) -> (Options, Arc<Mutex<Vec<Progress>>>) {
-    let (mut options, heard, caller) = (small(pairs), Arc::new(Mutex::new(Vec::new())), thread::current().id());
-    let collected = heard.clone();
-    options.set_progress(move |progress| {
-        assert_eq!(thread::current().id(), caller);
-        collected.lock().unwrap().push(progress.clone());
-        if stops(progress) { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
-    });
-    (options, heard)
+#[test]
+fn a_model_without_users_answers_by_history_only() {
+    let with_users = model_of_secret_users("store_users=true");
+    let without_users = model_of_secret_users("store_users=false");
+    let by_history = Query::history(IdList::Integers(&[1, 2, 3]));
+
+    assert_eq!(without_users.recommend(&by_history, 5).unwrap(), with_users.recommend(&by_history, 5).unwrap());
+    assert_fails(without_users.recommend(&Query::user("secret-1"), 5), ErrorKind::NotFound, "stores no users");
 }
 
-/// The notes and warnings of a training.
-pub fn remarks(dataset: &Dataset, pairs: &str) -> String {
-    let (options, heard) = listening(pairs, |_| false);
-    tmlp::train(dataset, None, &options).unwrap();
-    format!("{:?}", heard.lock().unwrap())
+#[test]
+fn a_model_without_users_keeps_its_metadata() {
+    let model = model_of_secret_users("store_users=false meta.build=42");
+    assert_eq!(model.metadata()["build"], "42");
+}
+
+fn is_epoch(progress: &Progress) -> bool {
+    matches!(progress, Progress::Epoch { .. })
 }
 
 #[test]
 fn progress_arrives_on_the_calling_thread_and_another_can_cancel() {
-    let (sender, receiver) = std::sync::mpsc::channel();
-    let (mut options, _) = listening("epochs=100000 patience=100000", move |progress| {
-        matches!(progress, Progress::Epoch { .. }) && sender.send(()).is_err()
+    let (epoch_sender, epoch_receiver) = mpsc::channel();
+    let mut listener = listening("epochs=100000 patience=100000", move |progress| {
+        if is_epoch(progress) {
+            epoch_sender.send(()).unwrap();
+        }
+        false
     });
     let cancel = Cancel::default();
+    listener.options.set_cancel(cancel.clone());
+    // The loop ends when the listener, which owns the sender, is dropped.
+    let canceller = thread::spawn(move || {
+        for () in epoch_receiver {
+            cancel.cancel();
+        }
+    });
+
+    let result = tmlp::train(&DATASET, None, &listener.options);
+
+    assert_fails(result, ErrorKind::Cancelled, "cancelled");
+    assert!(listener.reports().iter().any(is_epoch));
+    drop(listener);
+    canceller.join().unwrap();
+}
+
+#[test]
+fn a_token_that_is_already_cancelled_stops_a_later_call() {
+    let cancel = Cancel::default();
+    let mut options = small("");
     options.set_cancel(cancel.clone());
-    let canceller = thread::spawn(move || (receiver.recv().map(|()| cancel.cancel()), receiver));
-    assert_fails(tmlp::train(&DATASET, None, &options), ErrorKind::Cancelled, "cancelled");
-    assert!(canceller.join().unwrap().0.is_ok());
+
+    cancel.cancel();
+
     assert_fails(tmlp::prune(&DATASET, &options), ErrorKind::Cancelled, "cancelled");
+}
+
+/// Trains as [`MODEL`] was trained, but cancels after the fourth epoch of six. Returns the options that resume it.
+fn interrupted_training(checkpoint: &Path) -> String {
+    let pairs = format!("{MODEL_OPTIONS} checkpoint={}", checkpoint.display());
+    let listener = listening(&pairs, |progress| matches!(progress, Progress::Epoch { epoch: 4, .. }));
+    assert_fails(tmlp::train(&DATASET, None, &listener.options), ErrorKind::Cancelled, "cancelled");
+    pairs
 }
 
 #[test]
 fn a_broken_run_resumes_to_the_model_of_an_unbroken_one() {
     let folder = tempfile::tempdir().unwrap();
-    let path = folder.path().join("state");
-    let pairs = format!("epochs=6 checkpoint={}", path.display());
-    let (breaking, _) = listening(&pairs, |progress| matches!(progress, Progress::Epoch { epoch: 4, .. }));
-    assert_fails(tmlp::train(&DATASET, None, &breaking), ErrorKind::Cancelled, "cancelled");
-    assert_fails(
-        tmlp::train(&DATASET, None, &small(&format!("{pairs} alpha=1"))),
-        ErrorKind::Mismatch,
-        "other data or options",
-    );
-    let (resuming, heard) = listening(&pairs, |_| false);
-    assert!(saved(&tmlp::train(&DATASET, None, &resuming).unwrap()) == saved(&MODEL) && !path.exists());
-    assert_eq!(heard.lock().unwrap().iter().filter(|progress| matches!(progress, Progress::Epoch { .. })).count(), 2);
+    let checkpoint = folder.path().join("checkpoint");
+    let pairs = interrupted_training(&checkpoint);
+    let listener = listening(&pairs, |_| false);
+
+    let resumed = tmlp::train(&DATASET, None, &listener.options).unwrap();
+
+    assert_same_file(&resumed, &MODEL);
+    let epochs_run = listener.reports().into_iter().filter(is_epoch).count();
+    assert_eq!(epochs_run, 2);
+    assert!(!checkpoint.exists(), "a finished run should remove its checkpoint");
 }
 
 #[test]
-fn a_warm_start_takes_in_new_users_and_items_and_reuses_neighbours() {
-    let (test, today): (Vec<_>, Vec<_>) = shop_pairs().partition(|(user, item)| (user + item) % 8 == 0);
-    let yesterday = dataset_of(
-        today.iter().copied().filter(|&(user, item)| user < 800 && item < 400),
-        shop_features(0..400, |row| row),
-    );
-    let earlier = file_of(saved(&train(&yesterday, "")));
-    let mut today = dataset_of(today, shop_features(0..420, |row| row));
-    today.add_interactions(Part::Test, interactions(test)).unwrap();
-    let pairs = format!("warm_start={}", earlier.path().display());
-    let recall = |pairs: &str| train(&today, pairs).record().test["recall@20"];
-    assert!(recall(&pairs) > 0.97 * recall(""));
-    let first_loss = |pairs: &str| train(&today, &format!("{pairs} epochs=1 lr=0.001 alpha=0")).record().epochs[0].loss;
-    assert!(first_loss(&pairs) < first_loss("") - 0.3, "{} and {}", first_loss(&pairs), first_loss(""));
-    assert!(remarks(&today, &pairs).contains("reusing the neighbours of 400 items, searching for 20"));
-    assert_fails(tmlp::train(&today, None, &small(&format!("{pairs} hidden=9"))), ErrorKind::Mismatch, "another shape");
+fn a_checkpoint_of_other_options_is_refused_and_left_as_it_is() {
+    let folder = tempfile::tempdir().unwrap();
+    let checkpoint = folder.path().join("checkpoint");
+    let pairs = interrupted_training(&checkpoint);
+    let before = std::fs::read(&checkpoint).unwrap();
+
+    let result = try_train(&DATASET, &format!("{pairs} alpha=1"));
+
+    assert_fails(result, ErrorKind::Mismatch, "other data or options");
+    assert!(std::fs::read(&checkpoint).unwrap() == before, "the checkpoint has changed");
+}
+
+/// A shop that has gained 100 users and 20 items since its last model was trained.
+struct GrownShop {
+    dataset: Dataset,
+    last_model: NamedTempFile,
+}
+
+impl GrownShop {
+    fn new() -> Self {
+        let (test_pairs, train_pairs): (Vec<_>, Vec<_>) = shop_pairs().partition(is_for_testing);
+
+        let earlier_pairs = train_pairs.iter().copied().filter(|&(user, item)| user < 800 && item < 400);
+        let earlier = dataset_of(earlier_pairs, shop_features(0..400, |row| row));
+        let last_model = file_of(saved(&train(&earlier, "")));
+
+        let mut dataset = dataset_of(train_pairs, shop_features(0..SHOP_ITEMS, |row| row));
+        dataset.add_interactions(Part::Test, interactions(test_pairs)).unwrap();
+        Self { dataset, last_model }
+    }
+
+    /// `pairs`, and the option that continues from the last model.
+    fn warm_start(&self, pairs: &str) -> String {
+        format!("warm_start={} {pairs}", self.last_model.path().display())
+    }
+}
+
+#[test]
+fn a_warm_start_with_new_users_and_items_is_as_accurate_as_a_cold_one() {
+    let shop = GrownShop::new();
+
+    let warm = train(&shop.dataset, &shop.warm_start(""));
+    let cold = train(&shop.dataset, "");
+
+    let warm_recall = warm.record().test["recall@20"];
+    let cold_recall = cold.record().test["recall@20"];
+    assert!(warm_recall > 0.97 * cold_recall, "{warm_recall} against {cold_recall}");
+}
+
+#[test]
+fn a_warm_start_begins_with_a_lower_loss() {
+    let shop = GrownShop::new();
+    // One slow epoch of the ranking loss alone, so that the loss shows where the weights started.
+    let barely_training = "epochs=1 lr=0.001 alpha=0";
+
+    let warm = train(&shop.dataset, &shop.warm_start(barely_training));
+    let cold = train(&shop.dataset, barely_training);
+
+    let warm_loss = warm.record().epochs[0].loss;
+    let cold_loss = cold.record().epochs[0].loss;
+    assert!(warm_loss < cold_loss - 0.3, "{warm_loss} against {cold_loss}");
+}
+
+#[test]
+fn a_warm_start_reuses_neighbours() {
+    let shop = GrownShop::new();
+    let remarks = remarks(&shop.dataset, &shop.warm_start(""));
+    assert_contains(&remarks, "reusing the neighbours of 400 items, searching for 20");
+}
+
+#[test]
+fn a_warm_start_from_a_model_of_another_shape_is_refused() {
+    let shop = GrownShop::new();
+    let result = try_train(&shop.dataset, &shop.warm_start("hidden=9"));
+    assert_fails(result, ErrorKind::Mismatch, "another shape");
 }
 
 #[test]
 fn tuning_finds_the_better_value_and_stops_a_hopeless_trial() {
-    let (trials, space) = (Mutex::new(Vec::new()), [Dimension::parse("lr", "0.00001,0.03").unwrap()]);
-    let observe = |trial: &tune::Trial| {
+    const EPOCHS: usize = 8;
+    let options = small(&format!("lr=0.0005 epochs={EPOCHS} evidence=false popularity=0"));
+    let space = [Dimension::parse("lr", "0.00001,0.03").unwrap()];
+    let ample_budget = Duration::from_secs(3600);
+    let trials = Mutex::new(Vec::new());
+    let collect = |trial: &Trial| {
         trials.lock().unwrap().push(trial.clone());
         Ok(())
     };
-    let best = tune::search(
-        &DATASET,
-        &space,
-        Duration::from_secs(3600),
-        &small("lr=0.0005 epochs=8 evidence=false popularity=0"),
-        observe,
-    )
-    .unwrap();
+
+    let best = tune::search(&DATASET, &space, ample_budget, &options, collect).unwrap();
+
+    assert_eq!(best.options["lr"], "0.03");
     let trials = trials.into_inner().unwrap();
-    assert_eq!((best.options["lr"].as_str(), trials.len()), ("0.03", 3));
-    assert!(trials.iter().any(|trial| trial.recall.is_none() && trial.epochs < 8));
-    assert_eq!(tune::search(&DATASET, &[], Duration::ZERO, &small(""), |_| Ok(())).unwrap().epochs, 1);
+    assert_eq!(trials.len(), 3, "the options as given, and each of the two values");
+    let stopped_early = |trial: &Trial| trial.recall.is_none() && trial.epochs < EPOCHS;
+    assert!(trials.iter().any(stopped_early), "{trials:?}");
+}
+
+#[test]
+fn tuning_without_time_still_runs_one_epoch() {
+    let best = tune::search(&DATASET, &[], Duration::ZERO, &small(""), |_| Ok(())).unwrap();
+    assert_eq!(best.epochs, 1);
+}
+
+#[test]
+fn an_option_that_changes_the_validation_set_cannot_be_tuned() {
     assert_fails(Dimension::parse("valid_share", "0.1,0.2"), ErrorKind::InvalidArgument, "can't be compared");
 }
