@@ -64,7 +64,11 @@ fn neighbor_finder(job: &Job) -> Result<Box<Finder>> {
 #[cfg(not(feature = "train"))]
 fn neighbor_finder(job: &Job) -> Result<Box<Finder>> {
     let wants_gpu = matches!(job.settings.device, base::settings::Device::Cuda(_));
-    ensure!(!wants_gpu, Unsupported, "this build of tmlp only serves; `make CUDA=1` builds a libtmlp that can use a GPU");
+    ensure!(
+        !wants_gpu,
+        Unsupported,
+        "this build of tmlp only serves; `make CUDA=1` builds a libtmlp that can use a GPU"
+    );
     Ok(Box::new(graph::neighbors::scan))
 }
 

@@ -36,7 +36,7 @@ func Prune(ctx context.Context, dataset *Dataset, options ...Option) (*Graph, er
 	})
 }
 
-// LoadGraph reads a table that Save wrote.
+// LoadGraph reads what Save wrote. A table alone, or an edited one, gives a graph whose edges are used as they are.
 func LoadGraph(ctx context.Context, path string, options ...Option) (*Graph, error) {
 	c := begin()
 	defer c.end()
@@ -46,7 +46,7 @@ func LoadGraph(ctx context.Context, path string, options ...Option) (*Graph, err
 	})
 }
 
-// Save writes the pruned edges as a table.
+// Save writes the pruned edges as a table, and the neighbours before pruning to path + ".neighbors".
 func (g *Graph) Save(ctx context.Context, path string, options ...Option) error {
 	c := begin()
 	defer c.end()

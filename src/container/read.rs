@@ -1,6 +1,8 @@
 //! Reading a container. Nothing in it is trusted, and nothing larger than the file is ever allocated.
 
-use super::layout::{ALIGNMENT, ArrayInfo, Format, HEADER_BYTES, Header, LONGEST_MANIFEST, Manifest, PIECE, piece_checksum};
+use super::layout::{
+    ALIGNMENT, ArrayInfo, Format, HEADER_BYTES, Header, LONGEST_MANIFEST, Manifest, PIECE, piece_checksum,
+};
 use crate::{
     ErrorKind, Id, Ids, Matrix, Result,
     base::{job::Job, lists::Lists, memory, memory::Aligned},

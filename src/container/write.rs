@@ -1,6 +1,8 @@
 //! Writing a container.
 
-use super::layout::{ALIGNMENT, ArrayInfo, Format, HEADER_BYTES, Header, LONGEST_MANIFEST, Manifest, PIECE, piece_checksum};
+use super::layout::{
+    ALIGNMENT, ArrayInfo, Format, HEADER_BYTES, Header, LONGEST_MANIFEST, Manifest, PIECE, piece_checksum,
+};
 use crate::{
     Ids, Matrix, Result,
     base::{job::Job, lists::Lists, save},

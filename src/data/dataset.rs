@@ -20,6 +20,8 @@ pub struct Interactions {
     pub(crate) pairs: Vec<(u32, u32)>,
     /// One for each pair, if known. Only their order matters; files give microseconds since 1970.
     pub(crate) times: Option<Vec<i64>>,
+    /// The least rating that was let in, if they came from a file whose ratings were filtered.
+    pub(crate) min_rating: Option<f64>,
 }
 
 impl Interactions {
@@ -130,6 +132,10 @@ impl Dataset {
     pub fn interactions(&self, part: Part) -> impl Iterator<Item = &Interactions> + Clone {
         let in_part = self.interactions.iter().filter(move |(source_part, _)| *source_part == part);
         in_part.map(|(_, interactions)| interactions)
+    }
+
+    pub(crate) fn min_rating(&self) -> Option<f64> {
+        self.interactions(Part::Train).find_map(|interactions| interactions.min_rating)
     }
 
     pub fn features(&self) -> &[Arc<Features>] {

@@ -109,7 +109,8 @@ impl ItemGraph {
         writer.ids("items", &self.items);
         let modalities = self.modalities.iter().enumerate();
         let neighborhoods = modalities.map(|(number, modality)| modality.write(&mut writer, number)).collect();
-        let manifest = NeighborsManifest { edges_hash: self.edges_hash(), options: self.options.clone(), neighborhoods };
+        let manifest =
+            NeighborsManifest { edges_hash: self.edges_hash(), options: self.options.clone(), neighborhoods };
         writer.save(path, FORMAT, manifest, job)
     }
 

@@ -99,7 +99,9 @@ impl ItemGraph {
         let unknown = rows.iter().filter(|&&row| row == ABSENT).count();
         ensure!(count == 0 || unknown < count, Mismatch, "none of the graph's {count} items is in the dataset");
         if unknown > 0 {
-            job.warn(format!("{unknown} of the graph's {count} items are not in the dataset; their edges are left out"))?;
+            job.warn(format!(
+                "{unknown} of the graph's {count} items are not in the dataset; their edges are left out"
+            ))?;
         }
         Ok(rows)
     }

@@ -39,7 +39,8 @@ impl Neighborhoods {
 
     /// `rows` gives each item's new row among `count`. A list that loses a member loses its fingerprint too.
     pub fn renumbered(&self, rows: &[u32], count: usize) -> Result<Self> {
-        let moved = self.lists.pairs().map(|(row, link)| (rows[row as usize], Hit { row: rows[link.row as usize], ..link }));
+        let moved =
+            self.lists.pairs().map(|(row, link)| (rows[row as usize], Hit { row: rows[link.row as usize], ..link }));
         let lists = Lists::group(count, moved.filter(|(row, link)| *row != ABSENT && link.row != ABSENT))?;
         let mut fingerprints = memory::zeroed(count)?;
         for (old, &row) in rows.iter().enumerate() {

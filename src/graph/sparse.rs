@@ -81,7 +81,8 @@ pub fn build_rows<S>(
         }
         Ok(lists)
     };
-    let parts: Vec<Lists<Hit>> = (0..count).into_par_iter().step_by(task_rows).map(build_part).collect::<Result<_>>()?;
+    let parts: Vec<Lists<Hit>> =
+        (0..count).into_par_iter().step_by(task_rows).map(build_part).collect::<Result<_>>()?;
     let mut all = Lists::default();
     for part in parts {
         for list in part.iter() {

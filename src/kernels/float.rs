@@ -5,28 +5,42 @@ use super::vectorized;
 /// The f32s in an AVX-512 register. Every instruction set keeps this many running totals, so all add in the same order.
 const LANES: usize = 16;
 
+/// Joins `term(a[lane], b[lane])` into each lane.
+#[inline(always)]
+fn fold_chunk<T: Copy>(
+    lanes: &mut [T; LANES],
+    a: &[f32; LANES],
+    b: &[f32; LANES],
+    term: impl Fn(f32, f32) -> T,
+    join: impl Fn(T, T) -> T,
+) {
+    for lane in 0..LANES {
+        lanes[lane] = join(lanes[lane], term(a[lane], b[lane]));
+    }
+}
+
+/// Lanes that are 8 apart are joined first, then 4, 2 and 1 apart, as when a register is halved again and again.
+#[inline(always)]
+fn join_lanes<T: Copy>(lanes: [T; LANES], join: impl Fn(T, T) -> T) -> T {
+    // Without this barrier the compiler vectorises the caller's loop only as wide as the last steps below.
+    let lanes = std::hint::black_box(lanes);
+    let eight_apart = |lane: usize| join(lanes[lane], lanes[lane + 8]);
+    let four_apart = |lane: usize| join(eight_apart(lane), eight_apart(lane + 4));
+    let even_lanes = join(four_apart(0), four_apart(2));
+    let odd_lanes = join(four_apart(1), four_apart(3));
+    join(even_lanes, odd_lanes)
+}
+
 /// Reduces `term(a[i], b[i])` with `join`: first in [`LANES`] independent lanes, then across them in a fixed order.
 #[inline(always)]
 fn fold<T: Copy>(a: &[f32], b: &[f32], start: T, term: impl Fn(f32, f32) -> T, join: impl Fn(T, T) -> T) -> T {
     let (chunks_a, rest_a) = a.as_chunks::<LANES>();
     let (chunks_b, rest_b) = b[..a.len()].as_chunks::<LANES>();
-
     let mut lanes = [start; LANES];
     for (a, b) in chunks_a.iter().zip(chunks_b) {
-        for lane in 0..LANES {
-            lanes[lane] = join(lanes[lane], term(a[lane], b[lane]));
-        }
+        fold_chunk(&mut lanes, a, b, &term, &join);
     }
-    // Without this barrier the compiler vectorises the loop above only as wide as the last steps below.
-    let lanes = std::hint::black_box(lanes);
-
-    // Lanes that are 8 apart are joined first, then 4, 2 and 1 apart, as when a register is halved again and again.
-    let eight_apart = |lane: usize| join(lanes[lane], lanes[lane + 8]);
-    let four_apart = |lane: usize| join(eight_apart(lane), eight_apart(lane + 4));
-    let even_lanes = join(four_apart(0), four_apart(2));
-    let odd_lanes = join(four_apart(1), four_apart(3));
-    let total = join(even_lanes, odd_lanes);
-
+    let total = join_lanes(lanes, &join);
     rest_a.iter().zip(rest_b).fold(total, |total, (&a, &b)| join(total, term(a, b)))
 }
 
@@ -181,6 +195,25 @@ vectorized! {
         dot(a, b)
     }
 
+    /// The bits of [`dot`] for `a` followed by `last_a`, and `b` followed by `last_b`.
+    pub fn score_with_last(a: &[f32], last_a: f32, b: &[f32], last_b: f32) -> f32 {
+        let (chunks_a, rest_a) = a.as_chunks::<LANES>();
+        let (chunks_b, rest_b) = b[..a.len()].as_chunks::<LANES>();
+        if rest_a.len() < LANES - 1 {
+            return dot(a, b) + last_a * last_b;
+        }
+        // The last numbers complete a chunk.
+        let mut lanes = [0.0; LANES];
+        for (a, b) in chunks_a.iter().zip(chunks_b) {
+            fold_chunk(&mut lanes, a, b, |x, y| x * y, |x, y| x + y);
+        }
+        for lane in 0..LANES - 1 {
+            lanes[lane] += rest_a[lane] * rest_b[lane];
+        }
+        lanes[LANES - 1] += last_a * last_b;
+        join_lanes(lanes, |x, y| x + y)
+    }
+
     /// The Euclidean length, in f64 so that no f32 overflows or underflows.
     pub fn length(values: &[f32]) -> f64 {
         let square = |x: f32, _| f64::from(x) * f64::from(x);
@@ -252,6 +285,8 @@ mod tests {
             let b = &values[200..200 + width];
             // `score` runs with the best instruction set, and `dot` here with the portable one.
             assert_eq!(score(a, b), dot(b, a));
+            let last = width - 1;
+            assert_eq!(score_with_last(&a[..last], a[last], &b[..last], b[last]), dot(a, b));
             let exact: f64 = a.iter().zip(b).map(|(&a, &b)| f64::from(a) * f64::from(b)).sum();
             assert!((f64::from(score(a, b)) - exact).abs() < 1e-4);
         }

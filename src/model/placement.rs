@@ -78,8 +78,10 @@ impl Placer {
             float::add_rows(vector, trained_vectors.values(), shares(anchors.get(at)));
             self.turn_towards(encoded.row(at), vector);
         });
-        let mean_bias = |anchors| shares(anchors).fold(0.0, |sum, (row, share)| sum + share * trained_biases[row as usize]);
-        let biases = if trained_biases.is_empty() { Vec::new() } else { memory::collect(anchors.iter().map(mean_bias))? };
+        let mean_bias =
+            |anchors| shares(anchors).fold(0.0, |sum, (row, share)| sum + share * trained_biases[row as usize]);
+        let biases =
+            if trained_biases.is_empty() { Vec::new() } else { memory::collect(anchors.iter().map(mean_bias))? };
         Ok(Placed { items: Embeddings { vectors, biases }, anchors })
     }
 

@@ -6,8 +6,7 @@
 use crate::{
     Matrix, Result,
     base::{job::Job, linalg, random},
-    kernels::Isa,
-    search::{self, Index},
+    search::{self, Index, Usage},
 };
 use rand::RngExt;
 
@@ -37,9 +36,9 @@ pub fn leading_components(vectors: &Matrix, job: &Job) -> Result<Vec<[f32; 2]>> 
 
 /// A point for each of the unit vectors, starting from their [`leading_components`]. The scale is arbitrary.
 pub fn arrange(unit_vectors: &Matrix, components: &[[f32; 2]], job: &Job) -> Result<Vec<[f32; 2]>> {
-    let index = Index::build(unit_vectors.clone(), &|slot| slot as u32, None, job)?;
+    let index = Index::build(unit_vectors.clone().into(), Usage::Once, job)?;
     let is_another = |query: usize, row: u32| query != row as usize;
-    let neighbors = search::each(Isa::best(), &index, unit_vectors, |_| NEIGHBORS, is_another, job)?;
+    let neighbors = search::each(&index, unit_vectors, |_| NEIGHBORS, is_another, job)?;
 
     let mut points: Vec<_> = components.iter().map(|[x, y]| [INITIAL_SCALE * x, INITIAL_SCALE * y]).collect();
     let mut random = random::stream(0, "map", 0);

@@ -46,7 +46,7 @@ struct MapLabel {
 /// Nothing if there are too few items, or their vectors are too narrow, to fill a plane.
 pub fn section(subject: &Subject, job: &Job) -> Result<Markup> {
     let items = subject.most_popular(MAX_ITEMS);
-    if items.len() < MIN_ITEMS || subject.direction(0).len() < 2 {
+    if items.len() < MIN_ITEMS || subject.vector(0).len() < 2 {
         return Ok(html! {});
     }
     let dots = place_dots(subject, items, job)?;
@@ -68,9 +68,9 @@ pub fn section(subject: &Subject, job: &Job) -> Result<Markup> {
 }
 
 fn place_dots(subject: &Subject, items: &[u32], job: &Job) -> Result<Vec<MapDot>> {
-    let mut unit_vectors = Matrix::zeros(items.len(), subject.direction(0).len())?;
+    let mut unit_vectors = Matrix::zeros(items.len(), subject.vector(0).len())?;
     for (unit_vector, &item) in unit_vectors.iter_mut().zip(items) {
-        float::add_direction(unit_vector, 1.0, subject.direction(item));
+        float::add_direction(unit_vector, 1.0, subject.vector(item));
     }
     let components = layout::leading_components(&unit_vectors, job)?;
     let mut points = layout::arrange(&unit_vectors, &components, job)?;

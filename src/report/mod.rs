@@ -15,7 +15,7 @@ use subject::Subject;
 /// The whole page. `titles` holds item ids and the title of each, and may be empty.
 pub fn page(model: &Model, titles: &(Ids, Vec<String>), options: &Options) -> Result<String> {
     let (titled_items, titles) = titles;
-    let subject = Subject::new(model, titled_items, titles);
+    let subject = Job::run(options, |job| Subject::new(model, titled_items, titles, job))?;
     let record = model.record();
     let map = Job::run(options, |job| map::section(&subject, job))?;
     let page = html! {

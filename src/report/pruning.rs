@@ -131,7 +131,7 @@ fn neighbor_cells(subject: &Subject, item: u32, neighbor: u32) -> Markup {
 }
 
 fn cosine_cell(subject: &Subject, a: u32, b: u32) -> Markup {
-    let cosine = float::cosine(subject.direction(a), subject.direction(b));
+    let cosine = float::cosine(subject.vector(a), subject.vector(b));
     let opacity = cosine.max(0.0);
     html! {
         td.cell title=(format!("{cosine:.2}")) style=(format!("background:rgb(37 99 176 / {opacity:.2})")) {}

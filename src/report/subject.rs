@@ -1,6 +1,7 @@
 //! What the sections of the report read from a model, beyond its public methods.
 
-use crate::{Id, Ids, Model, model::artifact::TrainingState};
+use crate::{Id, Ids, Model, Result, base::job::Job, model::training_state::TrainingState};
+use std::sync::Arc;
 
 /// The model that the report is about, with the titles of its items.
 pub struct Subject<'a> {
@@ -8,11 +9,13 @@ pub struct Subject<'a> {
     /// The items that have a title, in the order of `titles`.
     titled_items: &'a Ids,
     titles: &'a [String],
+    training_state: Arc<TrainingState>,
 }
 
 impl<'a> Subject<'a> {
-    pub fn new(model: &'a Model, titled_items: &'a Ids, titles: &'a [String]) -> Self {
-        Self { model, titled_items, titles }
+    pub fn new(model: &'a Model, titled_items: &'a Ids, titles: &'a [String], job: &Job) -> Result<Self> {
+        let training_state = model.artifact.trained.training_state.get_or_warn(job)?;
+        Ok(Self { model, titled_items, titles, training_state })
     }
 
     pub fn id(&self, item: u32) -> &[u8] {
@@ -34,9 +37,8 @@ impl<'a> Subject<'a> {
     }
 
     /// An item's vector without its popularity bias.
-    pub fn direction(&self, item: u32) -> &[f32] {
-        let artifact = &self.model.artifact;
-        artifact.direction(artifact.vector(item))
+    pub fn vector(&self, item: u32) -> &[f32] {
+        self.model.artifact.vector(item)
     }
 
     /// The number of an item's users in training.
@@ -57,6 +59,6 @@ impl<'a> Subject<'a> {
 
     /// Where the item graph is, before and after pruning.
     pub fn training_state(&self) -> &TrainingState {
-        &self.model.artifact.trained.training_state
+        &self.training_state
     }
 }

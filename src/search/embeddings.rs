@@ -29,7 +29,7 @@ impl Probe {
     #[inline]
     pub fn score(&self, vector: &[f32], bias: Option<f32>) -> f32 {
         match bias {
-            Some(bias) => float::score(&self.vector, vector) + self.bias_weight * bias,
+            Some(bias) => float::score_with_last(&self.vector, self.bias_weight, vector, bias),
             None => float::score(&self.vector, vector),
         }
     }

@@ -71,7 +71,10 @@ impl Model {
 
     fn placer(&self) -> Result<&Placer> {
         self.artifact.trained.placer.as_ref().ok_or_else(|| {
-            error!(Unsupported, "this model was made without features, so it takes only ready vectors, named {VECTORS:?}")
+            error!(
+                Unsupported,
+                "this model was made without features, so it takes only ready vectors, named {VECTORS:?}"
+            )
         })
     }
 
@@ -110,7 +113,11 @@ impl Model {
     fn take_ready_vectors(&self, given: &Features) -> Result<Placed> {
         let width = self.width();
         let given_width = given.values().width();
-        ensure!(given_width == width, InvalidArgument, "the vectors are {given_width} wide, but the model's are {width}");
+        ensure!(
+            given_width == width,
+            InvalidArgument,
+            "the vectors are {given_width} wide, but the model's are {width}"
+        );
         let items = self.artifact.served().read_items(checked_vectors(given)?)?;
         let anchors = Lists::group(items.vectors.rows(), std::iter::empty())?;
         Ok(Placed { items, anchors })

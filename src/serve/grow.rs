@@ -20,7 +20,11 @@ impl Model {
         for given in features {
             // Row numbers would silently replace the first items of a numbered catalog.
             let name = given.name();
-            ensure!(given.ids().is_some(), InvalidArgument, "the features {name:?} have no item ids, which adding needs");
+            ensure!(
+                given.ids().is_some(),
+                InvalidArgument,
+                "the features {name:?} have no item ids, which adding needs"
+            );
         }
         Job::run(options, |job| {
             let artifact = self.grown(&NewItems::new(features)?, job)?;

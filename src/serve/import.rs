@@ -64,7 +64,8 @@ impl Model {
             let item_ids = ids_of(items)?;
             let seen = seen_items(seen, &stored.ids, &item_ids)?;
             let user_count = stored.ids.len();
-            stored.histories = Lists::group(user_count, seen.pairs().filter(|&(user, _)| (user as usize) < user_count))?;
+            stored.histories =
+                Lists::group(user_count, seen.pairs().filter(|&(user, _)| (user as usize) < user_count))?;
 
             let index = Index::build(checked_vectors(items)?.into(), Usage::Serving { queries: &stored.vectors }, job)?;
             let trained = Trained {

@@ -16,7 +16,11 @@ impl Model {
         let room = scores.len();
         ensure!(room >= count, InvalidArgument, "there are {count} candidates but room for {room} scores");
         let is_unfiltered = query.exclude.is_none() && query.filters.is_empty() && query.offset == 0;
-        ensure!(is_unfiltered, InvalidArgument, "scoring filters nothing, so it takes no exclusions, filters or offset");
+        ensure!(
+            is_unfiltered,
+            InvalidArgument,
+            "scoring filters nothing, so it takes no exclusions, filters or offset"
+        );
 
         let artifact = &self.artifact;
         scratch.make_room(1);

@@ -1,11 +1,6 @@
 //! From learned weights to a model that serves.
 
-use super::{
-    evidence::Evidence,
-    prepare::Prepared,
-    recipe::Ranking,
-    validation::Validation,
-};
+use super::{evidence::Evidence, prepare::Prepared, recipe::Ranking, validation::Validation};
 use crate::{
     Matrix, Model, Result,
     base::{job::Job, lists::Lists, memory},
@@ -140,7 +135,8 @@ impl ModelBuilder<'_> {
     fn place_unseen(&self, towers: &Matrix, popularity: &Popularity, scoring: &mut Scoring) -> Result<Placer> {
         let Prepared { content, projected, recipe, .. } = self.prepared;
         let described = (0..popularity.counts.len() as u32).filter(|&item| projected.has_any(item));
-        let (mut seen, mut unseen): (Vec<u32>, Vec<u32>) = described.partition(|&item| popularity.counts[item as usize] > 0);
+        let (mut seen, mut unseen): (Vec<u32>, Vec<u32>) =
+            described.partition(|&item| popularity.counts[item as usize] > 0);
         // If no item has both features and interactions, those with features are all that later ones can go by.
         if seen.is_empty() {
             std::mem::swap(&mut seen, &mut unseen);

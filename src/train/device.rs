@@ -23,7 +23,7 @@ impl Processor {
     #[cfg(not(feature = "torch"))]
     pub fn choose(settings: &Settings) -> Result<Self> {
         use crate::{
-            base::settings::{Backend, Device},
+            base::settings::{CpuBackend, Device},
             ensure,
         };
         const CURE: &str = "build tmlp with `make CUDA=1`, or with cargo's `--features torch`";
@@ -35,7 +35,7 @@ impl Processor {
             settings.device
         );
         ensure!(
-            settings.backend != Backend::Torch,
+            settings.backend != CpuBackend::Torch,
             Unsupported,
             "backend=torch, but this build has no libtorch; {CURE}"
         );

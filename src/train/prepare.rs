@@ -87,9 +87,22 @@ impl<'a> Prepared<'a> {
         let features: Vec<_> = catalog.features().map(Some).collect();
         let projected = content.project(&features, 0..catalog.items.len(), job)?;
 
-        let training = Training { dataset, splits: &splits, recipe: &recipe, given_graph, graph: &graph, content: &content };
+        let training =
+            Training { dataset, splits: &splits, recipe: &recipe, given_graph, graph: &graph, content: &content };
         let options = effects::options_in_effect(&training, job)?;
-        Ok(Self { dataset, catalog, splits, recipe, processor, warm_start, graph, modalities, content, projected, options })
+        Ok(Self {
+            dataset,
+            catalog,
+            splits,
+            recipe,
+            processor,
+            warm_start,
+            graph,
+            modalities,
+            content,
+            projected,
+            options,
+        })
     }
 
     /// `None` if too little is held out to choose by.

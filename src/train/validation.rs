@@ -40,7 +40,8 @@ pub fn rank_on_cpu(problem: &Problem, vectors: &Matrix, users: &[u32], count: us
     }
     let item_vectors = Matrix::from_slice(&vectors.values()[problem.users * vectors.width()..], vectors.width())?;
     let index = Index::build(Embeddings { vectors: item_vectors, biases: problem.biases.clone() }, Usage::Once, job)?;
-    let is_unseen = |query: usize, item: u32| problem.histories.get(users[query] as usize).binary_search(&item).is_err();
+    let is_unseen =
+        |query: usize, item: u32| problem.histories.get(users[query] as usize).binary_search(&item).is_err();
     let hits = search::each(&index, &queries, |_| count, is_unseen, job)?;
     Lists::group(users.len(), hits.pairs().map(|(query, hit)| (query, hit.row)))
 }

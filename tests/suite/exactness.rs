@@ -200,7 +200,7 @@ impl RandomQuery {
         // These scores come from the model too, so they are checked where they are plain dot products.
         if let Some(vector) = &self.vector {
             for (row, &score) in (0..).zip(&scores) {
-                assert_eq!(score, float::dot(vector, model.item_vector(row).unwrap()), "row {row}");
+                assert_eq!(score, float::dot(vector, &model.item_vector(row).unwrap()), "row {row}");
             }
         }
 
@@ -283,7 +283,7 @@ impl AwkwardCatalog {
 
         for (id, given) in features.ids().unwrap().iter().zip(features.values().iter()) {
             let row = grown.item_row(id).unwrap();
-            assert_eq!(grown.item_vector(row), Some(given), "item {id}");
+            assert_eq!(grown.item_vector(row), Some(given.to_vec()), "item {id}");
         }
         grown
     }

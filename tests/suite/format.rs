@@ -1,7 +1,12 @@
 //! The model file: old ones open, and damaged ones are refused.
 
-use crate::{common::*, hostile};
+use crate::{
+    common::*,
+    hostile::{self, ModelFile, VERSION_OFFSET},
+};
 use rand::RngExt;
+use serde_json::json;
+use std::fs;
 use tmlp::{ErrorKind, Features, Id, IdList, Model, Options, Query, base::random};
 
 /// Never regenerate this file or its snapshot: every release must open it and answer as the first did.
@@ -9,6 +14,15 @@ const VERSION_1: &str = "model-v1.tmlp";
 
 fn load(bytes: &[u8]) -> tmlp::Result<Model> {
     Model::load(file_of(bytes), &Options::new())
+}
+
+fn version_1() -> Model {
+    load(&fixture_bytes(VERSION_1)).unwrap()
+}
+
+/// One small model in each version of the format.
+fn files_of_each_version() -> [Vec<u8>; 2] {
+    [fixture_bytes(VERSION_1), saved(&version_1())]
 }
 
 /// The five best hits, each as `id:score `.
@@ -58,9 +72,141 @@ fn a_model_of_format_version_1_embeds_new_items_as_its_release_did() {
 
     let stored = model.item_vector(model.item_row(900).unwrap()).unwrap();
     assert_eq!(embedded.width(), stored.len());
-    for (&found, &expected) in embedded.row(0).iter().zip(stored) {
+    for (&found, expected) in embedded.row(0).iter().zip(stored) {
         assert_close(found, expected, 1e-3);
     }
+}
+
+#[test]
+fn a_model_of_format_version_1_is_saved_as_version_2_with_the_same_answers() {
+    let old = version_1();
+
+    let bytes = saved(&old);
+    let new = load(&bytes).unwrap();
+
+    assert_eq!(bytes[VERSION_OFFSET], 2);
+    assert_eq!(answers(&new), answers(&old));
+    assert_eq!(new.describe(), old.describe());
+    assert_eq!(new.item_vector(5), old.item_vector(5));
+    assert_same_file(&new, &old);
+}
+
+#[test]
+fn a_model_of_format_version_1_grows() {
+    let features = Features::read("text", fixture("new_items.npy"), ids([2000, 2001]), &Options::new()).unwrap();
+
+    let grown = reloaded(&add(&version_1(), &[features]));
+
+    // Item 900 was added from the same features.
+    let nearest = grown.recommend(&Query::like(2000), 3).unwrap();
+    assert!(nearest.iter().any(|hit| Some(hit.row) == grown.item_row(900)), "{nearest:?}");
+}
+
+/// The interactions that a model remembers, with made-up features of the widths that it takes.
+fn dataset_like(model: &Model) -> tmlp::Dataset {
+    let number = |id: Option<&[u8]>| str::from_utf8(id.unwrap()).unwrap().parse::<u64>().unwrap();
+    let mut pairs = Vec::new();
+    for user in 0..model.user_count() as u32 {
+        for &item in model.user_history(user).unwrap() {
+            pairs.push((number(model.user_id(user)), number(model.item_id(item))));
+        }
+    }
+    let mut features = Vec::new();
+    for (name, width) in model.describe()["features"].as_object().unwrap() {
+        let items = ids((0..model.item_count() as u32).map(|row| number(model.item_id(row))));
+        let values = noise(model.item_count(), width.as_u64().unwrap() as usize, name);
+        features.push(Features::new(name, items, values).unwrap());
+    }
+    dataset_of(pairs, features)
+}
+
+#[test]
+fn a_model_of_format_version_1_gives_a_warm_start_before_and_after_it_is_saved_again() {
+    let old = version_1();
+    let dataset = dataset_like(&old);
+    let sizes = ["width", "hidden", "components"].map(|key| format!("{key}={}", old.record().options[key])).join(" ");
+
+    let [from_1, from_2] = files_of_each_version().map(|bytes| {
+        let file = file_of(bytes);
+        let pairs = format!("{sizes} warm_start={}", file.path().display());
+        assert_contains(&remarks(&dataset, &pairs), &format!("{0} of {0} users", old.user_count()));
+        train(&dataset, &pairs)
+    });
+
+    assert_same_file(&from_1, &from_2);
+}
+
+/// Loads the small model after `change` has been made to its file.
+fn load_changed(change: impl FnOnce(&mut ModelFile)) -> tmlp::Result<Model> {
+    let mut file = ModelFile::parse(&saved(&version_1())).unwrap();
+    change(&mut file);
+    load(&file.sealed())
+}
+
+fn empty_arrays(file: &mut ModelFile, is_chosen: impl Fn(&str) -> bool) {
+    let entries = file.manifest["arrays"].as_array().unwrap();
+    for (entry, array) in entries.iter().zip(&mut file.arrays) {
+        if is_chosen(entry["name"].as_str().unwrap()) {
+            array.clear();
+        }
+    }
+}
+
+#[test]
+fn an_index_of_another_version_is_built_again() {
+    let empty_indexes = |file: &mut ModelFile| empty_arrays(file, |name| name.contains(".index."));
+    assert_fails(load_changed(empty_indexes), ErrorKind::Corrupt, "index");
+
+    let model = load_changed(|file| {
+        empty_indexes(file);
+        file.manifest["about"]["index_version"] = 999.into();
+    });
+
+    assert_same_file(&model.unwrap(), &version_1());
+}
+
+#[test]
+fn what_a_later_release_adds_is_skipped_unless_the_file_requires_it() {
+    let with_more = load_changed(|file| {
+        file.manifest["about"]["weather"] = "fine".into();
+        file.manifest["arrays"].as_array_mut().unwrap().push(json!({"name": "forecast", "width": 0}));
+        file.arrays.push(vec![7; 100]);
+    });
+    let requiring = load_changed(|file| file.manifest["about"]["requires"] = json!(["weather"]));
+
+    assert_eq!(answers(&with_more.unwrap()), answers(&version_1()));
+    assert_fails(requiring, ErrorKind::NewerVersion, "weather");
+}
+
+#[test]
+fn serving_does_not_read_what_only_warm_starts_need() {
+    let model = load_changed(|file| empty_arrays(file, |name| name == "pruned.offsets")).unwrap();
+
+    assert_eq!(answers(&model), answers(&version_1()));
+}
+
+#[test]
+fn a_loaded_model_stays_whole_when_its_file_is_replaced_or_deleted() {
+    let file = file_of(saved(&MODEL));
+    let model = Model::load(&file, &Options::new()).unwrap();
+
+    version_1().save(&file, &Options::new()).unwrap();
+    assert_same_file(&model, &MODEL);
+    fs::remove_file(&file).unwrap();
+    assert_same_file(&model, &MODEL);
+}
+
+#[test]
+fn a_loaded_model_serves_and_saves_with_a_warning_when_its_file_is_overwritten_in_place() {
+    let file = file_of(saved(&MODEL));
+    let model = Model::load(&file, &Options::new()).unwrap();
+    let listener = listening("", |_| false);
+
+    fs::write(&file, fixture_bytes(VERSION_1)).unwrap();
+    model.save(&file, &listener.options).unwrap();
+
+    assert_contains(&format!("{:?}", listener.reports()), "overwritten");
+    assert_eq!(answers(&Model::load(&file, &Options::new()).unwrap()), answers(&MODEL));
 }
 
 #[test]
@@ -76,10 +222,9 @@ fn a_missing_file_is_named() {
 
 #[test]
 fn a_newer_format_version_is_refused() {
-    const VERSION_OFFSET: usize = 8;
     let mut bytes = fixture_bytes(VERSION_1);
-    bytes[VERSION_OFFSET] = 2;
-    assert_fails(load(&bytes), ErrorKind::NewerVersion, "format version 2");
+    bytes[VERSION_OFFSET] = 3;
+    assert_fails(load(&bytes), ErrorKind::NewerVersion, "format version 3");
 }
 
 #[test]
@@ -98,19 +243,21 @@ fn offsets_to_damage(length: usize) -> impl Iterator<Item = usize> {
 
 #[test]
 fn a_file_that_is_cut_short_anywhere_is_truncated() {
-    let whole = fixture_bytes(VERSION_1);
-    for offset in offsets_to_damage(whole.len()) {
-        assert_fails(load(&whole[..offset]), ErrorKind::Truncated, "truncated");
+    for whole in files_of_each_version() {
+        for offset in offsets_to_damage(whole.len()) {
+            assert_fails(load(&whole[..offset]), ErrorKind::Truncated, "truncated");
+        }
     }
 }
 
 #[test]
 fn a_file_with_a_bit_flipped_anywhere_is_corrupt() {
-    let whole = fixture_bytes(VERSION_1);
-    for offset in offsets_to_damage(whole.len()) {
-        let mut bytes = whole.clone();
-        bytes[offset] ^= 1 << (offset % 8);
-        assert_fails(load(&bytes), ErrorKind::Corrupt, "corrupt");
+    for whole in files_of_each_version() {
+        for offset in offsets_to_damage(whole.len()) {
+            let mut bytes = whole.clone();
+            bytes[offset] ^= 1 << (offset % 8);
+            assert_fails(load(&bytes), ErrorKind::Corrupt, "corrupt");
+        }
     }
 }
 
@@ -143,14 +290,17 @@ fn assert_survives_damage(whole: &[u8], rounds: u64, accepts: fn(&[u8]) -> bool)
 
 #[test]
 fn resealing_an_undamaged_model_changes_nothing() {
-    let whole = fixture_bytes(VERSION_1);
-    let resealed = hostile::resealed(&whole).unwrap();
-    assert!(resealed == whole, "resealing disagrees with the file's own lengths or checksums");
+    for whole in files_of_each_version() {
+        let resealed = hostile::resealed(&whole).unwrap();
+        assert!(resealed == whole, "resealing disagrees with the file's own lengths or checksums");
+    }
 }
 
 #[test]
 fn damage_behind_right_checksums_never_panics() {
-    assert_survives_damage(&fixture_bytes(VERSION_1), 1500, hostile::model);
+    for whole in files_of_each_version() {
+        assert_survives_damage(&whole, 1000, hostile::model);
+    }
 }
 
 #[test]

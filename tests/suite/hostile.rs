@@ -14,6 +14,9 @@ use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 const HEADER_BYTES: usize = 48;
 /// The header starts with the magic word and the format version, which no other byte of the file affects.
 const MAGIC_AND_VERSION_BYTES: usize = 16;
+pub const VERSION_OFFSET: usize = 8;
+/// From version 2 on, each array starts at a multiple of this.
+const ALIGNMENT: usize = 64;
 
 static OPTIONS: LazyLock<Options> = LazyLock::new(|| Options::from_pairs([("threads", "1")]).unwrap());
 /// A table's times and ratings are parsed only when an option needs them.
@@ -31,35 +34,62 @@ fn array_checksum(bytes: &[u8]) -> u64 {
     if bytes.is_empty() { 0 } else { xxh3_64_with_seed(bytes, 0) }
 }
 
-/// The model file with its lengths and checksums made right, so that damage reaches the checks behind them.
-/// `None` if the manifest is too damaged to list the arrays.
-pub fn resealed(bytes: &[u8]) -> Option<Vec<u8>> {
-    let body = bytes.get(HEADER_BYTES..)?;
-    let mut parser = serde_json::Deserializer::from_slice(body).into_iter::<Value>();
-    let mut manifest = parser.next()?.ok()?;
+/// The zeros between an array and what ends at `end`.
+fn padding(version: u8, end: usize) -> usize {
+    if version == 1 { 0 } else { end.next_multiple_of(ALIGNMENT) - end }
+}
 
-    let mut unread = &body[parser.byte_offset()..];
-    let mut arrays = Vec::new();
-    for entry in manifest.get_mut("arrays")?.as_array_mut()? {
-        let claimed_length = entry.get("bytes")?.as_u64()? as usize;
-        let (array, rest) = unread.split_at(claimed_length.min(unread.len()));
-        unread = rest;
-        entry["bytes"] = array.len().into();
-        entry["checksum"] = array_checksum(array).into();
-        arrays.extend_from_slice(array);
+/// A model file taken apart, as docs/model-file.md lays it out.
+pub struct ModelFile {
+    magic_and_version: Vec<u8>,
+    pub manifest: Value,
+    /// One for each entry of the manifest's `arrays`.
+    pub arrays: Vec<Vec<u8>>,
+}
+
+impl ModelFile {
+    /// `None` if the manifest is too damaged to list the arrays.
+    pub fn parse(bytes: &[u8]) -> Option<Self> {
+        let mut parser = serde_json::Deserializer::from_slice(bytes.get(HEADER_BYTES..)?).into_iter::<Value>();
+        let manifest = parser.next()?.ok()?;
+        let mut end = HEADER_BYTES + parser.byte_offset();
+        let mut arrays = Vec::new();
+        for entry in manifest.get("arrays")?.as_array()? {
+            let start = bytes.len().min(end + padding(bytes[VERSION_OFFSET], end));
+            end = bytes.len().min(start.saturating_add(entry.get("bytes")?.as_u64()? as usize));
+            arrays.push(bytes[start..end].to_vec());
+        }
+        Some(Self { magic_and_version: bytes[..MAGIC_AND_VERSION_BYTES].to_vec(), manifest, arrays })
     }
-    let manifest = manifest.to_string().into_bytes();
 
-    let file_length = HEADER_BYTES + manifest.len() + arrays.len();
-    let mut file = bytes[..MAGIC_AND_VERSION_BYTES].to_vec();
-    file.extend((file_length as u64).to_le_bytes());
-    file.extend((manifest.len() as u64).to_le_bytes());
-    file.extend(xxh3_64(&manifest).to_le_bytes());
-    let header_checksum = xxh3_64(&file);
-    file.extend(header_checksum.to_le_bytes());
-    file.extend(manifest);
-    file.extend(arrays);
-    Some(file)
+    /// The file, with right lengths and checksums.
+    pub fn sealed(mut self) -> Vec<u8> {
+        for (entry, array) in self.manifest["arrays"].as_array_mut().unwrap().iter_mut().zip(&self.arrays) {
+            entry["bytes"] = array.len().into();
+            entry["checksum"] = array_checksum(array).into();
+        }
+        let manifest = self.manifest.to_string().into_bytes();
+        let mut body = manifest.clone();
+        for array in &self.arrays {
+            let zeros = padding(self.magic_and_version[VERSION_OFFSET], HEADER_BYTES + body.len());
+            body.extend(std::iter::repeat_n(0, zeros));
+            body.extend(array);
+        }
+
+        let mut file = self.magic_and_version;
+        file.extend(((HEADER_BYTES + body.len()) as u64).to_le_bytes());
+        file.extend((manifest.len() as u64).to_le_bytes());
+        file.extend(xxh3_64(&manifest).to_le_bytes());
+        let header_checksum = xxh3_64(&file);
+        file.extend(header_checksum.to_le_bytes());
+        file.extend(body);
+        file
+    }
+}
+
+/// The model file with its lengths and checksums made right, so that damage reaches the checks behind them.
+pub fn resealed(bytes: &[u8]) -> Option<Vec<u8>> {
+    ModelFile::parse(bytes).map(ModelFile::sealed)
 }
 
 /// One item's features, or `None` if a damaged model gave a name or width that features can't have.
@@ -108,6 +138,8 @@ pub fn model(bytes: &[u8]) -> bool {
         query_every_way(&grown, &mut scratch);
     }
     query_every_way(&model, &mut scratch);
+    // Saving reads the arrays that loading left in the file.
+    model.save(NamedTempFile::new().unwrap(), &OPTIONS).ok();
     true
 }
 

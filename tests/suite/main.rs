@@ -7,6 +7,7 @@ mod clients;
 mod command;
 mod common;
 mod device;
+mod effects;
 mod exactness;
 mod faults;
 mod format;

@@ -38,7 +38,7 @@ fn links_from_history() -> Vec<Vec<f32>> {
 #[test]
 fn a_score_is_the_dot_product_plus_the_historys_links() {
     let links = links_from_history();
-    let dot_products = all_scores(&MODEL, Query::vector(MODEL.user_vector(USER).unwrap()));
+    let dot_products = all_scores(&MODEL, Query::vector(&MODEL.user_vector(USER).unwrap()));
 
     let scores = all_scores(&MODEL, user_query());
 
@@ -205,7 +205,7 @@ fn new_items_are_served_as_embedded() {
 
     assert_eq!(embedded.rows(), 10);
     for (row, vector) in (SHOP_ITEMS..).zip(embedded.iter()) {
-        assert_eq!(grown.item_vector(row), Some(vector), "row {row}");
+        assert_eq!(grown.item_vector(row), Some(vector.to_vec()), "row {row}");
     }
 }
 

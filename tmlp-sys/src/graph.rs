@@ -39,7 +39,8 @@ pub extern "C" fn tmlp_prune(
     })
 }
 
-/// Writes the pruned edges as a table: item_id, neighbor_id, weight.
+/// Writes the pruned edges as a table: item_id, neighbor_id, weight. The neighbours before pruning go
+/// to a second file, whose name is `path` followed by ".neighbors".
 #[unsafe(no_mangle)]
 pub extern "C" fn tmlp_graph_save(
     graph: In<tmlp_graph>,
@@ -55,7 +56,8 @@ pub extern "C" fn tmlp_graph_save(
     })
 }
 
-/// Reads such a table. Its edges serve as the graph both before and after pruning.
+/// Reads such a table, with the neighbours beside it. If they are missing, or the table has been edited,
+/// training uses its edges as they are.
 #[unsafe(no_mangle)]
 pub extern "C" fn tmlp_graph_load(
     path: In<c_char>,

@@ -164,9 +164,9 @@ fn selected_rows(ids: In<tmlp_ids>, row_count: usize, row_of: impl Fn(Id) -> Opt
     ids.iter().map(known_row).collect()
 }
 
-fn copy_vectors<'a>(vectors: impl Iterator<Item = &'a [f32]>, width: usize, out: &mut [f32]) {
+fn copy_vectors(vectors: impl Iterator<Item = Vec<f32>>, width: usize, out: &mut [f32]) {
     for (copy, vector) in out.chunks_exact_mut(width).zip(vectors) {
-        copy.copy_from_slice(vector);
+        copy.copy_from_slice(&vector);
     }
 }
 

@@ -15,10 +15,10 @@ choice!(Aggregator { LightGcn = "lightgcn", LayerGcn = "layergcn" });
 choice!(EdgeSampling { Alternating = "alternating", Degree = "degree", Uniform = "uniform" });
 choice!(Split { Random = "random", Time = "time" });
 choice!(Space { Served = "served", Content = "content" });
-choice!(Backend { Auto = "auto", Torch = "torch" });
+choice!(CpuBackend { Auto = "auto", Torch = "torch" });
 choice!(Simd { Auto = "auto", Avx512 = "avx512", Avx2 = "avx2", Portable = "portable" });
 
-pub(super) const WEIGHT_HELP: &str = "The share of modality NAME in the item graph. The weights are scaled to sum to one. If none is set, training weighs each modality by how often its neighbours share users.";
+pub(super) const WEIGHT_HELP: &str = "The share of modality NAME in the item graph. The weights are scaled to sum to one. If none is set, training weighs each modality by how often its neighbours share users; `preset=paper` weighs them equally.";
 
 settings! {
     "Running" {
@@ -26,10 +26,10 @@ settings! {
         threads: usize = "0", 0.0..=1024.0;
         /// Seeds every random choice. The same seed and thread count give the same model on the CPU.
         seed: u64 = "1";
-        /// Where to train. `auto` takes the first GPU if there is one.
+        /// Where to train. `auto` takes the first GPU if there is one and tmlp was built with `make CUDA=1`.
         device: Device = "auto";
-        /// `torch` trains on the CPU with the libtorch operations that a GPU runs, instead of tmlp's fused kernels.
-        backend: Backend = "auto";
+        /// `torch` trains on the CPU with the libtorch operations that a GPU runs, instead of tmlp's fused kernels. It needs `make TORCH=1` or `make CUDA=1`.
+        backend: CpuBackend = "auto";
         /// The instruction set of the search kernels. Results are the same with each.
         simd: Simd = "auto";
         /// Training that would need more gigabytes than this is refused. `auto` is what the machine or container has free.

@@ -22,7 +22,7 @@ pub struct EmbedArgs {
 
 struct NamedVector<'a> {
     id: Id<'a>,
-    vector: &'a [f32],
+    vector: Vec<f32>,
 }
 
 pub fn run(args: &EmbedArgs, options: &Options, console: &Console) -> Result<()> {
@@ -49,7 +49,8 @@ pub fn run(args: &EmbedArgs, options: &Options, console: &Console) -> Result<()>
 
     let modalities: Vec<&Features> = features.iter().collect();
     let (ids, vectors) = model.embed_items(&modalities, options)?;
-    let rows: Vec<_> = ids.iter().zip(vectors.iter()).map(|(id, vector)| NamedVector { id, vector }).collect();
+    let rows: Vec<_> =
+        ids.iter().zip(vectors.iter()).map(|(id, vector)| NamedVector { id, vector: vector.to_vec() }).collect();
     write_files(&rows, vector_file, id_file, console)
 }
 
@@ -67,7 +68,7 @@ fn stored_items(model: &Model) -> Vec<NamedVector<'_>> {
 fn write_files(rows: &[NamedVector], vector_file: &Path, id_file: &Path, console: &Console) -> Result<()> {
     let count = rows.len();
     let width = rows[0].vector.len();
-    save::atomically(vector_file, |file| write::npy(file, width, rows.iter().map(|row| row.vector)))?;
+    save::atomically(vector_file, |file| write::npy(file, width, rows.iter().map(|row| &row.vector[..])))?;
     save::atomically(id_file, |file| write::ids(file, rows.iter().map(|row| row.id)))?;
 
     let text = format!("{}: {count} × {width}; ids in {}", vector_file.display(), id_file.display());

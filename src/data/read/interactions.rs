@@ -137,6 +137,7 @@ impl InteractionCollector {
     fn into_parts(self) -> Vec<(Part, Interactions)> {
         let mut parts = Vec::new();
         for (part, PartRows { mut interactions, times }) in PARTS.into_iter().zip(self.parts) {
+            interactions.min_rating = self.min_rating;
             if self.has_times {
                 interactions.times = Some(times);
             }

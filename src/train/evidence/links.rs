@@ -38,7 +38,8 @@ struct Term {
 }
 
 const INDIRECT_TERMS: [Term; 1] = [Term { rarity: Rarity::Source, usual: 0.0 }];
-const TOGETHER_TERMS: [Term; 2] = [Term { rarity: Rarity::Source, usual: 0.0 }, Term { rarity: Rarity::Both, usual: 8.0 }];
+const TOGETHER_TERMS: [Term; 2] =
+    [Term { rarity: Rarity::Source, usual: 0.0 }, Term { rarity: Rarity::Both, usual: 8.0 }];
 const LEARNED_TERMS: [Term; 1] = [Term { rarity: Rarity::Source, usual: 4.0 }];
 /// For a modality that has the whole item graph to itself.
 const CONTENT_TERMS: [Term; 3] = [

@@ -57,7 +57,8 @@ impl Evidence {
     }
 
     fn signals(&self) -> Vec<Signal> {
-        let own = ITEM_SIGNALS.into_iter().map(|(name, usual)| Signal { name: name.to_owned(), usual, sign: Sign::Any });
+        let own =
+            ITEM_SIGNALS.into_iter().map(|(name, usual)| Signal { name: name.to_owned(), usual, sign: Sign::Any });
         own.chain(self.links.signals()).collect()
     }
 
@@ -73,7 +74,9 @@ impl Evidence {
 
     /// The items as they are served.
     pub fn embeddings(&self, weights: &[f32]) -> Result<Embeddings> {
-        let &[cosine, cosine_by_popularity, linear, squared, ..] = weights else { unreachable!("there are four signals") };
+        let &[cosine, cosine_by_popularity, linear, squared, ..] = weights else {
+            unreachable!("there are four signals")
+        };
         let mut vectors = Matrix::from_slice(self.units.values(), self.units.width())?;
         vectors.par_iter_mut().zip(&self.popularity).for_each(|(vector, popularity)| {
             let length = cosine + cosine_by_popularity * popularity;

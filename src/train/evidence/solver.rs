@@ -204,7 +204,8 @@ pub fn solve(cases: &[Case], signals: &[Signal], job: &Job) -> Result<Vec<f32>> 
         return Ok(usual);
     }
     let mut point = Point { expansion: Expansion::at(&usual, cases), weights: usual };
-    let curvature_per_case = |at: usize| f64::from(point.expansion.hessian[at * signals.len() + at]) / cases.len() as f64;
+    let curvature_per_case =
+        |at: usize| f64::from(point.expansion.hessian[at * signals.len() + at]) / cases.len() as f64;
     let stiffness = (0..signals.len()).map(|at| PRIOR_USERS * curvature_per_case(at) + SMALLEST_STIFFNESS).collect();
     let objective = Objective { cases, signals, stiffness };
     for _ in 0..NEWTON_STEPS {

@@ -3,7 +3,7 @@
 
 use crate::{
     Result,
-    base::settings::{Backend, Device, Settings},
+    base::settings::{CpuBackend, Device, Settings},
     ensure, error,
 };
 use once_cell::sync::Lazy;
@@ -50,7 +50,7 @@ pub fn choose(settings: &Settings) -> Result<Option<tch::Device>> {
             Ok(Some(tch::Device::Cuda(index)))
         }
         Device::Auto if has_gpu() => Ok(Some(tch::Device::Cuda(0))),
-        _ if settings.backend == Backend::Torch => {
+        _ if settings.backend == CpuBackend::Torch => {
             tch::set_num_threads(rayon::current_num_threads() as i32);
             Ok(Some(tch::Device::Cpu))
         }

@@ -58,7 +58,11 @@ impl Dimension {
         };
         let is_input = Settings::describe().iter().any(|option| option.key == key && option.group == "Input");
         let changes_validation = is_input || key == "seed";
-        ensure!(!changes_validation, InvalidArgument, "{key} changes the validation set, so its trials can't be compared");
+        ensure!(
+            !changes_validation,
+            InvalidArgument,
+            "{key} changes the validation set, so its trials can't be compared"
+        );
         Ok(Self { key: key.to_owned(), choices })
     }
 
