@@ -360,13 +360,15 @@ tmlp_status tmlp_prune(const struct tmlp_dataset *dataset,
                        struct tmlp_graph **out,
                        struct tmlp_error **error);
 
-// Writes the pruned edges as a table: item_id, neighbor_id, weight.
+// Writes the pruned edges as a table: item_id, neighbor_id, weight. The neighbours before pruning go
+// to a second file, whose name is `path` followed by ".neighbors".
 tmlp_status tmlp_graph_save(const struct tmlp_graph *graph,
                             const char *path,
                             const struct tmlp_options *options,
                             struct tmlp_error **error);
 
-// Reads such a table. Its edges serve as the graph both before and after pruning.
+// Reads such a table, with the neighbours beside it. If they are missing, or the table has been edited,
+// training uses its edges as they are.
 tmlp_status tmlp_graph_load(const char *path,
                             const struct tmlp_options *options,
                             struct tmlp_graph **out,

@@ -8,9 +8,9 @@ use crate::{
 };
 
 /// `alpha=auto` is this over the interactions per item. Alignment is a prior on each item, so it should give way as the
-/// items' own interactions grow. The value was chosen on the validation sets of Beauty and lastfm.
+/// items' own interactions grow. This gives about 5 for a sparse shop's 12 interactions an item, and 2 for a dense set's 30.
 const ALPHA_TIMES_DENSITY: f32 = 65.0;
-/// Above this, alignment outweighs the ranking loss even on the sparsest of those sets.
+/// Without a ceiling, alignment would drown the ranking loss on a catalog that has mostly not sold.
 const LARGEST_ALPHA: f32 = 6.0;
 
 /// What the recipe needs to know of the data.

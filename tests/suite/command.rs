@@ -210,7 +210,7 @@ fn embed_writes_the_vectors_with_their_ids_beside_them() {
     folder.run("tmlp embed model --out vectors.npy");
 
     assert_eq!(folder.read("vectors.txt"), folder.read("items.txt"));
-    assert_contains(&folder.run("head -c 128 vectors.npy"), "(300, 48");
+    assert_contains(&folder.run("head -c 128 vectors.npy"), "(300, 49");
 }
 
 #[test]

@@ -76,6 +76,7 @@ fn an_edited_graph_is_used_as_it_is() {
     assert_eq!(graph.edge_count(), 499);
     assert_contains(&said, "keep=3 has no effect");
     assert!(!model.record().options.contains_key("keep"));
+    assert!(model.record().evidence.contains_key("graph"));
 }
 
 /// The shop's interactions, in which each item's neighbours are those at these distances after it.

@@ -98,8 +98,14 @@ fn a_model_of_format_version_1_grows() {
     let grown = reloaded(&add(&version_1(), &[features]));
 
     // Item 900 was added from the same features.
-    let nearest = grown.recommend(&Query::like(2000), 3).unwrap();
-    assert!(nearest.iter().any(|hit| Some(hit.row) == grown.item_row(900)), "{nearest:?}");
+    let vector_of = |id: u64| grown.item_vector(grown.item_row(id).unwrap()).unwrap();
+    for (found, expected) in vector_of(2000).into_iter().zip(vector_of(900)) {
+        assert_close(found, expected, 1e-3);
+    }
+    assert_eq!(
+        grown.recommend(&Query::user(0), 1000).unwrap().len() + grown.user_history(0).unwrap().len(),
+        grown.item_count()
+    );
 }
 
 /// The interactions that a model remembers, with made-up features of the widths that it takes.

@@ -314,16 +314,13 @@ fn reloaded_graph(graph: &ItemGraph) -> ItemGraph {
 }
 
 #[test]
-fn a_graph_file_keeps_every_edge_and_trains() {
+fn a_graph_file_keeps_every_edge() {
     let options = small("epochs=1");
     let graph = tmlp::prune(&DATASET, &options).unwrap();
 
     let loaded = reloaded_graph(&graph);
-    let model = tmlp::train(&DATASET, Some(&loaded), &options).unwrap();
 
-    assert_eq!(loaded.edge_count(), graph.edge_count());
-    let evidence = &model.record().evidence;
-    assert!(evidence.contains_key("graph"), "{evidence:?}");
+    assert_eq!(loaded.edges().collect::<Vec<_>>(), graph.edges().collect::<Vec<_>>());
 }
 
 #[test]

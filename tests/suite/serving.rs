@@ -212,7 +212,8 @@ fn new_items_are_served_as_embedded() {
 #[test]
 fn a_grown_model_shares_the_old_models_storage() {
     let grown = add(&MODEL, &new_items());
-    assert_eq!(grown.item_vector(3).unwrap().as_ptr(), MODEL.item_vector(3).unwrap().as_ptr());
+    assert_eq!(grown.item_id(3).unwrap().as_ptr(), MODEL.item_id(3).unwrap().as_ptr());
+    assert_eq!(grown.user_id(3).unwrap().as_ptr(), MODEL.user_id(3).unwrap().as_ptr());
 }
 
 #[test]

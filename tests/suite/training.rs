@@ -133,7 +133,7 @@ fn a_model_with_only_noise_for_features_places_new_items_but_has_no_content_spac
     let (_, served) = model.embed_items(&[&noise_features()], &options("space=served")).unwrap();
     let content = model.embed_items(&[&noise_features()], &options("space=content"));
 
-    assert_eq!(served.width(), 32);
+    assert_eq!(served.width(), model.width());
     assert_fails(content, ErrorKind::Unsupported, "found to be noise");
 }
 

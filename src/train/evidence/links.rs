@@ -33,7 +33,7 @@ enum Rarity {
 #[derive(Clone, Copy)]
 struct Term {
     rarity: Rarity,
-    /// Its weight without validation, rounded from what validation gives on shops' data.
+    /// Its weight without validation.
     usual: f32,
 }
 

@@ -20,7 +20,7 @@ use links::Links;
 use rayon::prelude::*;
 use solver::{Case, Sign, Signal};
 
-/// The signals that need no links, with their usual weights, which are rounded from what validation gives on shops' data.
+/// The signals that need no links, with their weights when there is nothing to fit on.
 const ITEM_SIGNALS: [(&str, f32); 4] =
     [("cosine", 7.0), ("cosine.popularity", 0.0), ("popularity", 0.5), ("popularity.squared", 0.05)];
 /// A straight line fitted to typical items must not turn a rare one's vector around, so it keeps this share of the length.
