@@ -38,9 +38,10 @@ pub use base::{
     progress::{Cancel, Progress},
 };
 pub use data::{
-    dataset::{Dataset, Interactions, Part},
+    dataset::{Dataset, Part},
     features::{Features, NeighborLists},
     ids::{Id, IdList, Ids},
+    interactions::Interactions,
 };
 pub use graph::ItemGraph;
 pub use search::Hit;

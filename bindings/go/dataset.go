@@ -102,16 +102,45 @@ func (d *Dataset) change(work func(*call, *C.tmlp_dataset) error) error {
 	return work(c, use[C.tmlp_dataset](c, d.h))
 }
 
-// AddInteractions adds to a part: users[i] chose items[i]. times is nil, or has one for each.
-func (d *Dataset) AddInteractions(part Part, users, items IDs, times []int64) error {
-	if times != nil && len(times) != users.Len() {
-		return invalid("there are %d interactions but %d times", users.Len(), len(times))
+// Interactions are events in columns: Users[i] chose Items[i]. The other columns are unset, or have a value for each event.
+type Interactions struct {
+	Users, Items IDs
+	// Times are seconds, milliseconds, microseconds or nanoseconds since 1970; their size tells which.
+	Times []int64
+	// Amounts are quantities, ratings or weights. Zero means seen but not chosen, less takes back, and NaN means unknown.
+	Amounts []float32
+	// Kinds are names such as "view" and "purchase", whose strengths are learned, or set with the option strength.NAME.
+	Kinds IDs
+}
+
+// Add adds events to a part.
+func (d *Dataset) Add(part Part, events Interactions) error {
+	count := events.Users.Len()
+	if events.Times != nil && len(events.Times) != count {
+		return invalid("there are %d interactions but %d times", count, len(events.Times))
 	}
-	return d.change(func(c *call, raw *C.tmlp_dataset) error {
-		return c.run(func() C.tmlp_status {
-			return C.tmlp_dataset_add_interactions(raw, C.int32_t(part), c.ids(users), c.ids(items), (*C.int64_t)(unsafe.SliceData(times)), c.cause)
-		})
+	if events.Amounts != nil && len(events.Amounts) != count {
+		return invalid("there are %d interactions but %d amounts", count, len(events.Amounts))
+	}
+	return d.change(func(c *call, dataset *C.tmlp_dataset) error {
+		raw := one[C.tmlp_interactions](c)
+		raw.struct_size = C.sizeof_tmlp_interactions
+		raw.users = c.ids(events.Users)
+		raw.items = c.ids(events.Items)
+		raw.kinds = c.ids(events.Kinds)
+		if len(events.Times) > 0 {
+			raw.times = (*C.int64_t)(copied(c, events.Times))
+		}
+		if len(events.Amounts) > 0 {
+			raw.amounts = (*C.float)(copied(c, events.Amounts))
+		}
+		return c.run(func() C.tmlp_status { return C.tmlp_dataset_add(dataset, C.int32_t(part), raw, c.cause) })
 	})
+}
+
+// AddInteractions is Add for events without amounts and kinds.
+func (d *Dataset) AddInteractions(part Part, users, items IDs, times []int64) error {
+	return d.Add(part, Interactions{Users: users, Items: items, Times: times})
 }
 
 // ReadInteractions adds a delimited or Parquet table to a part.

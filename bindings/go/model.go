@@ -130,6 +130,9 @@ type Evaluation struct {
 	// Unknown users, and interactions with unknown items, count as misses.
 	Users, UnknownUsers, UnknownItems      int
 	Recall, NDCG, Precision, MAP, Coverage [3]float64
+	// Repeats are test interactions whose user the model knows to have seen the item. They count only with the option
+	// include_seen.
+	Repeats int
 }
 
 // Evaluate measures the model on the dataset's TestPart.
@@ -154,5 +157,6 @@ func (m *Model) Evaluate(ctx context.Context, dataset *Dataset, options ...Optio
 		Precision:    metric(&out.precision),
 		MAP:          metric(&out._map),
 		Coverage:     metric(&out.coverage),
+		Repeats:      int(out.repeats),
 	}, err
 }

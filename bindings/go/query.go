@@ -14,8 +14,13 @@ import (
 // Unknown items in a list are skipped and counted.
 type Query struct {
 	User ID
-	// History is a session's items, or what User has chosen since training.
+	// History is a session's items, or what User has chosen since training, oldest first. Repeats count.
 	History IDs
+	// HistoryTimes, HistoryAmounts and HistoryKinds are unset, or have a value for each item of History, as in
+	// Interactions. Without times, the items are taken to be of just now.
+	HistoryTimes   []int64
+	HistoryAmounts []float32
+	HistoryKinds   IDs
 	// Like is an item to find similar ones to. It is never among them.
 	Like    ID
 	Vector  []float32
@@ -26,9 +31,11 @@ type Query struct {
 	Filters []*Filter
 	// Offset is the number of best hits to skip, for paging.
 	Offset int
-	// IncludeSeen lets items of the history be recommended.
+	// IncludeSeen ranks the items of the history too, by how likely they are to be chosen again.
 	IncludeSeen bool
-	// Fallback answers with the most popular items, instead of ErrNotFound, when nothing in the query is known.
+	// BuyAgain ranks only the items that the user has chosen before.
+	BuyAgain bool
+	// Fallback answers with the trending items, instead of ErrNotFound, when nothing in the query is known.
 	Fallback bool
 	// Explain fills in each hit's Because.
 	Explain bool
@@ -53,7 +60,8 @@ func (h Hit) Int() (id uint64, ok bool) {
 type Result struct {
 	// Hits are best first.
 	Hits []Hit
-	// Fallback is true if they are the most popular items. Their scores are then numbers of users.
+	// Fallback is true if they are the fallback's. Their scores are then numbers of users: those expected in the next
+	// window or, in a model without times, all so far.
 	Fallback bool
 	// UnknownUser is true if the query named a user whom the model doesn't know.
 	UnknownUser                                        bool
@@ -68,6 +76,15 @@ func (c *call) query(q *Query) *C.tmlp_query {
 	raw.user = c.id(q.User)
 	raw.like = c.id(q.Like)
 	raw.history = c.ids(q.History)
+	raw.history_kinds = c.ids(q.HistoryKinds)
+	if q.HistoryTimes != nil {
+		raw.history_times = (*C.int64_t)(copied(c, q.HistoryTimes))
+		raw.history_time_count = C.size_t(len(q.HistoryTimes))
+	}
+	if q.HistoryAmounts != nil {
+		raw.history_amounts = (*C.float)(copied(c, q.HistoryAmounts))
+		raw.history_amount_count = C.size_t(len(q.HistoryAmounts))
+	}
 	raw.exclude = c.ids(q.Exclude)
 	raw.candidates = c.ids(q.Candidates)
 	if q.Vector != nil {
@@ -86,6 +103,9 @@ func (c *call) query(q *Query) *C.tmlp_query {
 	}
 	if q.IncludeSeen {
 		raw.flags |= C.TMLP_INCLUDE_SEEN
+	}
+	if q.BuyAgain {
+		raw.flags |= C.TMLP_BUY_AGAIN
 	}
 	if q.Fallback {
 		raw.flags |= C.TMLP_FALLBACK
@@ -185,7 +205,7 @@ func (m *Model) TopNBatch(ctx context.Context, queries []Query, n int, options .
 }
 
 // Score re-ranks: it returns the score of each of the query's Candidates, in their order, and NaN for an unknown one.
-// Nothing is filtered, so Exclude, Filters and Offset must be unset. The scores are stored in reuse if they fit.
+// Nothing is filtered, so Exclude, Filters, Offset and BuyAgain must be unset. The scores are stored in reuse if they fit.
 func (m *Model) Score(q Query, reuse []float32) ([]float32, error) {
 	c := begin()
 	defer c.end()

@@ -59,11 +59,14 @@
 // All but the set's items pass; so do items added later.
 #define TMLP_DENY 1
 
-// Lets items of the history be recommended.
+// Ranks the items of the history too, by how likely they are to be chosen again.
 #define TMLP_INCLUDE_SEEN 1
 
-// Answers with the most popular items, instead of TMLP_NOT_FOUND, when nothing in the query is known.
+// Answers with the trending items, instead of TMLP_NOT_FOUND, when nothing in the query is known.
 #define TMLP_FALLBACK 2
+
+// Ranks only the items that the user has chosen before.
+#define TMLP_BUY_AGAIN 4
 
 // Stops every call whose options hold it, now and later. Any thread may use it at any time.
 typedef struct tmlp_cancel tmlp_cancel;
@@ -121,6 +124,19 @@ typedef struct tmlp_ids {
   size_t count;
 } tmlp_ids;
 
+// Events in columns: users[i] chose items[i]. The other columns are NULL, or have a value for each event.
+typedef struct tmlp_interactions {
+  size_t struct_size;
+  const struct tmlp_ids *users;
+  const struct tmlp_ids *items;
+  // Seconds, milliseconds, microseconds or nanoseconds since 1970; their size tells which.
+  const int64_t *times;
+  // Quantities, ratings or weights. Zero means seen but not chosen, less takes back, and NaN means unknown.
+  const float *amounts;
+  // Names such as "view" and "purchase", whose strengths are learned, or set with the option strength.NAME.
+  const struct tmlp_ids *kinds;
+} tmlp_interactions;
+
 // Bytes that belong to a handle and last as long as it does. They don't end in NUL.
 typedef struct tmlp_text {
   const char *data;
@@ -140,7 +156,7 @@ typedef struct tmlp_query {
   size_t struct_size;
   // One id.
   const struct tmlp_ids *user;
-  // A session's items, or what `user` has chosen since training.
+  // A session's items, or what `user` has chosen since training, oldest first. Repeats count.
   const struct tmlp_ids *history;
   // One item to find similar ones to. It is never among them.
   const struct tmlp_ids *like;
@@ -156,8 +172,15 @@ typedef struct tmlp_query {
   size_t filter_count;
   // The number of best hits to skip, for paging.
   size_t offset;
-  // TMLP_INCLUDE_SEEN and TMLP_FALLBACK, ORed.
+  // TMLP_INCLUDE_SEEN, TMLP_FALLBACK and TMLP_BUY_AGAIN, ORed.
   uint64_t flags;
+  // Each is absent, or has a value for each item of `history`, as in tmlp_interactions. Without times, the items are
+  // taken to be of just now.
+  const int64_t *history_times;
+  size_t history_time_count;
+  const float *history_amounts;
+  size_t history_amount_count;
+  const struct tmlp_ids *history_kinds;
 } tmlp_query;
 
 // Your columns, each NULL or `capacity` long, and what the call reports. It can be reused as it is.
@@ -181,7 +204,8 @@ typedef struct tmlp_result {
   size_t unknown_candidates;
   // Out: 1 if the query named a user whom the model doesn't know.
   uint32_t unknown_user;
-  // Out: 1 if the hits are the most popular items. Their scores are then numbers of users.
+  // Out: 1 if the hits are the fallback's. Their scores are then numbers of users: those expected in the next window
+  // or, in a model without times, all so far.
   uint32_t fallback;
 } tmlp_result;
 
@@ -197,6 +221,8 @@ typedef struct tmlp_evaluation {
   double precision[3];
   double map[3];
   double coverage[3];
+  // Test interactions whose user the model knows to have seen the item. They count only with include_seen=true.
+  size_t repeats;
 } tmlp_evaluation;
 
 #define TMLP_OK 0
@@ -313,8 +339,13 @@ void tmlp_features_free(struct tmlp_features *features);
 
 tmlp_status tmlp_dataset_new(struct tmlp_dataset **out, struct tmlp_error **error);
 
-// Adds to a part: users[i] chose items[i]. Repeats count once. `times` may be NULL; only their order matters, but if
-// you also read files, use their unit, microseconds since 1970.
+// Adds to a part.
+tmlp_status tmlp_dataset_add(struct tmlp_dataset *dataset,
+                             int32_t part,
+                             const struct tmlp_interactions *interactions,
+                             struct tmlp_error **error);
+
+// tmlp_dataset_add for events without amounts and kinds. `times` may be NULL.
 tmlp_status tmlp_dataset_add_interactions(struct tmlp_dataset *dataset,
                                           int32_t part,
                                           const struct tmlp_ids *users,
@@ -512,9 +543,9 @@ tmlp_status tmlp_topn(const struct tmlp_model *model,
                       struct tmlp_result *result,
                       struct tmlp_error **error);
 
-// Re-ranks: writes to `scores` the score that tmlp_topn would give each of the query's candidates, in their order, and
-// NaN for an unknown one. Nothing is filtered, so exclude, filters and offset must be unset. Other columns are left
-// alone.
+// Re-ranks: writes to `scores` the score that tmlp_topn would give each of the query's candidates with
+// TMLP_INCLUDE_SEEN, in their order, and NaN for an unknown one. Nothing is filtered, so exclude, filters, offset and
+// TMLP_BUY_AGAIN must be unset. Other columns are left alone.
 tmlp_status tmlp_score(const struct tmlp_model *model,
                        const struct tmlp_query *query,
                        struct tmlp_result *result,

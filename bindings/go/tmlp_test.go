@@ -251,3 +251,43 @@ func TestClosingUnderLoad(t *testing.T) {
 		}
 	})
 }
+
+// Every user goes from an item to the next, twice buys the first of them, and dislikes item 99.
+func TestEvents(t *testing.T) {
+	var who, what []uint64
+	var kinds []string
+	var events tmlp.Interactions
+	for user := range uint64(users) {
+		first := user % 50
+		what = append(what, first, 99, first, first+1, first+2)
+		kinds = append(kinds, "purchase", "dislike", "purchase", "purchase", "purchase")
+		for len(who) < len(what) {
+			who = append(who, user)
+			events.Times = append(events.Times, 1700000000+int64(len(who)))
+			events.Amounts = append(events.Amounts, 1)
+		}
+	}
+	events.Users = tmlp.Ints(who...)
+	events.Items = tmlp.Ints(what...)
+	events.Kinds = tmlp.Strings(kinds...)
+	data := tmlp.NewDataset()
+	defer data.Close()
+	fails(t, data.Add(tmlp.TrainPart, tmlp.Interactions{Users: events.Users, Items: events.Items, Amounts: []float32{1}}), tmlp.ErrInvalidArgument)
+	equal(t, data.Add(tmlp.TrainPart, events), nil)
+	model, err := tmlp.Train(ctx, data, nil)
+	if errors.Is(err, tmlp.ErrUnsupported) {
+		t.Skip("this library only serves")
+	}
+	equal(t, err, nil)
+	defer model.Close()
+
+	cart := tmlp.Ints(10, 30)
+	equal(t, len(top(model, tmlp.Query{User: tmlp.Int(7), BuyAgain: true}, 9)), 3)
+	reversed := top(model, tmlp.Query{History: tmlp.Ints(30, 10)}, 20)
+	equal(t, reflect.DeepEqual(top(model, tmlp.Query{History: cart}, 20), reversed), false)
+	equal(t, top(model, tmlp.Query{History: cart, HistoryTimes: []int64{1800000002, 1800000001}}, 20), reversed)
+	without30 := top(model, tmlp.Query{History: tmlp.Ints(10), Exclude: tmlp.Ints(30)}, 5)
+	equal(t, top(model, tmlp.Query{History: cart, HistoryAmounts: []float32{1, 0}}, 5), without30)
+	equal(t, top(model, tmlp.Query{History: cart, HistoryKinds: tmlp.Strings("purchase", "dislike")}, 5), without30)
+	fails(t, errorOf(model.TopN(tmlp.Query{History: cart, HistoryTimes: []int64{1}}, 1, nil)), tmlp.ErrInvalidArgument)
+}

@@ -18,3 +18,5 @@ pub const NEIGHBORS: usize = 1000;
 pub const HITS: usize = 10_000_000;
 /// The Euclidean length of a served or query vector. The product of two such lengths, 1e36, still fits in an f32.
 pub const NORM: f64 = 1e18;
+/// Kinds of event, such as view and purchase, in one dataset.
+pub const EVENT_KINDS: usize = 255;

@@ -2,82 +2,10 @@
 
 use super::{
     features::{Features, NeighborLists},
-    ids::{Id, IdList, Ids},
+    interactions::{Interactions, check_interaction_count},
 };
-use crate::{
-    Result,
-    base::{limits, memory},
-    ensure,
-};
+use crate::{Result, base::limits, ensure};
 use std::sync::Arc;
-
-/// Interactions from one source, which numbers its users and items by itself.
-#[derive(Debug, Default)]
-pub struct Interactions {
-    pub(crate) users: Ids,
-    pub(crate) items: Ids,
-    /// Each interaction as a row of `users` and a row of `items`, in the order given and with any repeats.
-    pub(crate) pairs: Vec<(u32, u32)>,
-    /// One for each pair, if known. Only their order matters; files give microseconds since 1970.
-    pub(crate) times: Option<Vec<i64>>,
-    /// The least rating that was let in, if they came from a file whose ratings were filtered.
-    pub(crate) min_rating: Option<f64>,
-}
-
-impl Interactions {
-    /// The lists run in parallel: `users[i]` chose `items[i]` at `times[i]`.
-    pub fn new(users: IdList, items: IdList, times: Option<&[i64]>) -> Result<Self> {
-        let count = users.len();
-        ensure!(items.len() == count, InvalidArgument, "there are {count} users but {} items", items.len());
-        if let Some(times) = times {
-            ensure!(times.len() == count, InvalidArgument, "there are {count} interactions but {} times", times.len());
-        }
-        check_interaction_count(count)?;
-
-        let mut interactions = Self { pairs: memory::with_capacity(count)?, ..Self::default() };
-        if let Some(times) = times {
-            interactions.times = Some(memory::collect(times.iter().copied())?);
-        }
-        for (index, (user, item)) in users.iter().zip(items.iter()).enumerate() {
-            interactions.push(user, item).map_err(|error| error.at(format_args!("interaction {index}")))?;
-        }
-        Ok(interactions)
-    }
-
-    pub fn len(&self) -> usize {
-        self.pairs.len()
-    }
-
-    pub fn is_empty(&self) -> bool {
-        self.pairs.is_empty()
-    }
-
-    /// Each user and item, in the order given.
-    pub fn iter(&self) -> impl Iterator<Item = (Id<'_>, Id<'_>)> {
-        self.pairs.iter().map(|&(user, item)| (self.users.id(user), self.items.id(item)))
-    }
-
-    #[inline]
-    pub(crate) fn push(&mut self, user: Id, item: Id) -> Result<()> {
-        ensure!(
-            self.pairs.len() < limits::INTERACTIONS,
-            Limit,
-            "there are more than {} interactions",
-            limits::INTERACTIONS
-        );
-        let user = self.users.intern(user).map_err(|error| error.at("user"))?;
-        let item = self.items.intern(item).map_err(|error| error.at("item"))?;
-        self.pairs.try_reserve(1)?;
-        self.pairs.push((user, item));
-        Ok(())
-    }
-}
-
-fn check_interaction_count(count: usize) -> Result<()> {
-    let limit = limits::INTERACTIONS;
-    ensure!(count <= limit, Limit, "there are {count} interactions; the limit is {limit}");
-    Ok(())
-}
 
 /// What a set of interactions is for.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

@@ -1,12 +1,16 @@
 //! Ids, interactions and features: from memory, from files, or synthetic.
 
 pub mod catalog;
+mod cleaning;
+pub mod clock;
 pub mod dataset;
-mod events;
 pub mod features;
 pub mod ids;
+pub mod interactions;
+pub mod log;
 pub mod read;
 pub mod split;
+pub mod strengths;
 pub mod synth;
 pub mod truth;
 pub mod write;

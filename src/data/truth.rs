@@ -1,6 +1,6 @@
 //! The ground truth: held-out interactions, which rankings are measured against.
 
-use super::{dataset::Interactions, ids::Ids};
+use super::{ids::Ids, interactions::Interactions, strengths::Strengths};
 use crate::{Id, Result, base::lists::Lists};
 
 /// The items that each user went on to choose, sorted and without repeats.
@@ -11,10 +11,12 @@ pub struct Truth(pub Lists<u32>);
 
 impl Truth {
     /// The model's users and its items are each given as their number, and a function from an id to its row.
+    /// With `strengths`, only choices count.
     pub fn new<'a>(
         sources: impl Iterator<Item = &'a Interactions>,
         (user_count, user_row): (usize, impl Fn(Id) -> Option<u32>),
         (item_count, item_row): (usize, impl Fn(Id) -> Option<u32>),
+        strengths: Option<&Strengths>,
     ) -> Result<Self> {
         let mut users = Numbering::new(user_count, user_row);
         let mut items = Numbering::new(item_count, item_row);
@@ -23,8 +25,11 @@ impl Truth {
             let user_rows = users.rows_of(&source.users)?;
             let item_rows = items.rows_of(&source.items)?;
             pairs.try_reserve(source.len())?;
+            let mut choices = strengths.map(|strengths| source.choices(strengths));
             for &(user, item) in &source.pairs {
-                pairs.push((user_rows[user as usize], item_rows[item as usize]));
+                if choices.as_mut().and_then(Iterator::next).unwrap_or(true) {
+                    pairs.push((user_rows[user as usize], item_rows[item as usize]));
+                }
             }
         }
         let items_by_user = Lists::sets(users.count(), pairs.iter().copied())?;
@@ -32,8 +37,31 @@ impl Truth {
     }
 
     /// As [`Self::new`], for users and items that are numbered by tables of ids.
-    pub fn with_ids<'a>(sources: impl Iterator<Item = &'a Interactions>, users: &Ids, items: &Ids) -> Result<Self> {
-        Self::new(sources, (users.len(), |id| users.row(id)), (items.len(), |id| items.row(id)))
+    pub fn with_ids<'a>(
+        sources: impl Iterator<Item = &'a Interactions>,
+        users: &Ids,
+        items: &Ids,
+        strengths: &Strengths,
+    ) -> Result<Self> {
+        Self::new(sources, (users.len(), |id| users.row(id)), (items.len(), |id| items.row(id)), Some(strengths))
+    }
+
+    /// Keeps the items that are new to their user. `seen` puts a user's earlier items into an empty list.
+    pub fn without_repeats(&self, mut seen: impl FnMut(u32, &mut Vec<u32>)) -> Result<Self> {
+        let mut all = Lists::default();
+        let mut earlier = Vec::new();
+        let mut new_items = Vec::new();
+        for (user, items) in (0..).zip(self.0.iter()) {
+            earlier.clear();
+            if !items.is_empty() {
+                seen(user, &mut earlier);
+                earlier.sort_unstable();
+            }
+            new_items.clear();
+            new_items.extend(items.iter().filter(|item| earlier.binary_search(item).is_err()));
+            all.push(&new_items)?;
+        }
+        Ok(Self(all))
     }
 
     pub fn items_of(&self, user: u32) -> &[u32] {

@@ -1,6 +1,7 @@
 //! Comparing two models on the same users, to decide whether a new one should replace the old.
 
 use super::{
+    evaluate::check_any_are_left,
     metrics::{HEADLINE, Metrics},
     student_t,
 };
@@ -77,10 +78,17 @@ pub struct Comparison {
 
 impl Model {
     /// Measures both models on every user of the dataset's test part. A user or item that a model doesn't know counts
-    /// as a miss for that model.
+    /// as a miss for that model. What either model knows a user to have seen is left out, unless `include_seen` is set.
     pub fn compare(&self, baseline: &Model, dataset: &Dataset, options: &Options) -> Result<Comparison> {
         Job::run(options, |job| {
-            let test = TestSet::new(dataset)?;
+            let mut test = TestSet::new(dataset, self)?;
+            for model in [self, baseline] {
+                model.check_testable(test.truth.pairs())?;
+            }
+            if !job.settings.include_seen {
+                test.truth = test.without_repeats([self, baseline])?;
+                check_any_are_left(&test.truth)?;
+            }
             let rankings = PairedRankings {
                 truth: &test.truth,
                 model: test.rank_with(self, job)?,
@@ -107,7 +115,7 @@ fn history_length(model: &Model, user: Id) -> usize {
 /// How many users the model knows the item to have; zero for an unknown item.
 fn popularity(model: &Model, item: Id) -> usize {
     let Some(row) = model.item_row(item) else { return 0 };
-    model.artifact.trained.popularity.hit(row).score as usize
+    model.artifact.trained.popularity.users(row) as usize
 }
 
 /// The test interactions. Two models number users and items differently, so these have a numbering of their own.
@@ -118,22 +126,32 @@ struct TestSet {
 }
 
 impl TestSet {
-    fn new(dataset: &Dataset) -> Result<Self> {
+    fn new(dataset: &Dataset, model: &Model) -> Result<Self> {
         let mut users = Ids::default();
         let mut items = Ids::default();
         for source in dataset.interactions(Part::Test) {
             users.intern_all(&source.users)?;
             items.intern_all(&source.items)?;
         }
-        let truth = Truth::with_ids(dataset.interactions(Part::Test), &users, &items)?;
+        let strengths = &model.artifact.trained.dynamics.strengths;
+        let truth = Truth::with_ids(dataset.interactions(Part::Test), &users, &items, strengths)?;
         Ok(Self { users, items, truth })
+    }
+
+    fn without_repeats(&self, models: [&Model; 2]) -> Result<Truth> {
+        self.truth.without_repeats(|user, seen| {
+            for model in models {
+                let history = model.user_row(self.users.id(user)).and_then(|row| model.user_history(row));
+                let ids = history.into_iter().flatten().map(|&row| Id::Bytes(model.artifact.item_id(row)));
+                seen.extend(ids.filter_map(|id| self.items.row(id)));
+            }
+        })
     }
 
     /// The model's ranking for each user, in this numbering. An item that no test user chose is [`ABSENT`].
     fn rank_with(&self, model: &Model, job: &Job) -> Result<Lists<u32>> {
-        model.check_testable(self.truth.pairs())?;
         let user_id = |user: usize| Some(self.users.name(user as u32));
-        let rankings = model.rankings(self.users.len(), user_id, HEADLINE, job)?;
+        let rankings = model.rankings(self.users.len(), user_id, HEADLINE, job.settings.include_seen, job)?;
         let renumbered = rankings.pairs().map(|(user, row)| {
             let id = Id::Bytes(model.artifact.item_id(row));
             (user, self.items.row(id).unwrap_or(ABSENT))

@@ -20,6 +20,9 @@ pub struct Evaluation {
     pub unknown_users: usize,
     /// The test interactions whose item the model doesn't know. They count as misses.
     pub unknown_items: usize,
+    /// The test interactions whose user the model knows to have seen the item. They are left out, unless the option
+    /// `include_seen` is set.
+    pub repeats: usize,
 }
 
 impl Model {
@@ -28,15 +31,22 @@ impl Model {
         Job::run(options, |job| {
             let known_users = (self.user_count(), |id: Id| self.user_row(id));
             let known_items = (self.item_count(), |id: Id| self.item_row(id));
-            let truth = Truth::new(dataset.interactions(Part::Test), known_users, known_items)?;
-            self.check_testable(truth.pairs())?;
+            let strengths = &self.artifact.trained.dynamics.strengths;
+            let all = Truth::new(dataset.interactions(Part::Test), known_users, known_items, Some(strengths))?;
+            self.check_testable(all.pairs())?;
+            let new_items =
+                all.without_repeats(|user, seen| seen.extend(self.user_history(user).unwrap_or_default()))?;
+            let repeats = all.pairs() - new_items.pairs();
+            let include_seen = job.settings.include_seen;
+            let truth = if include_seen { all } else { new_items };
+            check_any_are_left(&truth)?;
 
             let users = truth.users();
-            let figures = self.figures(&truth, &users, job)?;
+            let figures = self.figures(&truth, &users, include_seen, job)?;
             // `Truth` numbers the unknown users and items after the model's own.
             let unknown_users = users.iter().filter(|&&user| user as usize >= self.user_count()).count();
             let unknown_items = truth.0.values().iter().filter(|&&item| item as usize >= self.item_count()).count();
-            Ok(Evaluation { figures, users: users.len(), unknown_users, unknown_items })
+            Ok(Evaluation { figures, users: users.len(), unknown_users, unknown_items, repeats })
         })
     }
 
@@ -47,9 +57,9 @@ impl Model {
     }
 
     /// Every metric of the model's rankings for `users`.
-    pub(crate) fn figures(&self, truth: &Truth, users: &[u32], job: &Job) -> Result<Figures> {
+    pub(crate) fn figures(&self, truth: &Truth, users: &[u32], include_seen: bool, job: &Job) -> Result<Figures> {
         let user_id = |index: usize| self.user_id(users[index]);
-        let rankings = self.rankings(users.len(), user_id, LARGEST_CUTOFF, job)?;
+        let rankings = self.rankings(users.len(), user_id, LARGEST_CUTOFF, include_seen, job)?;
         metrics::figures(truth, users, &rankings, self.item_count())
     }
 
@@ -59,12 +69,13 @@ impl Model {
         user_count: usize,
         user_id: impl Fn(usize) -> Option<&'a [u8]> + Sync,
         n: usize,
+        include_seen: bool,
         job: &Job,
     ) -> Result<Lists<u32>> {
         let query_of = |index| {
             // No user has an empty id, so one without an id is not found.
             let id = user_id(index).unwrap_or_default();
-            (Query::user(id), n)
+            (Query { include_seen, ..Query::user(id) }, n)
         };
         let mut rows_by_user = vec![Vec::new(); user_count];
         self.topn_each(&mut rows_by_user, job, query_of, collect_rows)?;
@@ -75,20 +86,15 @@ impl Model {
         }
         Ok(rankings)
     }
+}
 
-    /// The figures of recommending the most popular unseen items to everyone.
-    #[cfg(feature = "train")]
-    pub(crate) fn popularity_figures(&self, truth: &Truth, users: &[u32]) -> Result<Figures> {
-        let by_popularity = &self.artifact.trained.popularity.order;
-        let mut rankings = Lists::default();
-        for &user in users {
-            let seen = self.user_history(user).unwrap_or_default();
-            let unseen = by_popularity.iter().filter(|item| seen.binary_search(item).is_err());
-            let ranking: Vec<u32> = unseen.take(LARGEST_CUTOFF).copied().collect();
-            rankings.push(&ranking)?;
-        }
-        metrics::figures(truth, users, &rankings, self.item_count())
-    }
+pub(super) fn check_any_are_left(truth: &Truth) -> Result<()> {
+    ensure!(
+        truth.pairs() > 0,
+        BadInput,
+        "every test interaction repeats one that the model has learned from; to measure repeats, set include_seen"
+    );
+    Ok(())
 }
 
 /// Keeps the rows of an answer's hits. An unknown user is no error here, and has no hits.

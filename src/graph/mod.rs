@@ -1,4 +1,4 @@
-//! The item graph: neighbours in each modality, their fusion, and its pruning. Also items' co-occurrence.
+//! The item graph: neighbours in each modality, their fusion, and its pruning. Also which items go together, and which follow which.
 
 pub mod co_occurrence;
 mod file;
@@ -7,6 +7,7 @@ mod neighborhoods;
 pub mod neighbors;
 mod prune;
 pub mod sparse;
+pub mod succession;
 pub mod weights;
 
 pub use item_graph::ItemGraph;

@@ -92,6 +92,19 @@ pub fn build_rows<S>(
     Ok(all)
 }
 
+/// Keeps the links whose scores are highest once multiplied by their rows' factors, which are no part of the scores.
+/// They end up sorted by row.
+pub fn keep_best_by(links: &mut Vec<Hit>, keep: usize, factors: &[f32]) {
+    for link in links.iter_mut() {
+        link.score *= factors[link.row as usize];
+    }
+    Hit::keep_best(links, keep);
+    for link in links.iter_mut() {
+        link.score /= factors[link.row as usize];
+    }
+    links.sort_unstable_by_key(|link| link.row);
+}
+
 /// Sums weights by row in a dense table, and remembers which rows it has touched.
 pub struct Accumulator {
     sums: Vec<f32>,

@@ -168,6 +168,27 @@ pub fn exp(x: f32) -> f32 {
     exp_r * two_to_n
 }
 
+/// The natural logarithm of a positive number, to about one part in a million. Like [`exp`], it vectorises, and gives the
+/// same bits on every processor.
+///
+/// It writes x as 2ⁿ·m with m near one, and sums the series of ln m = 2 artanh((m − 1) / (m + 1)).
+#[inline(always)]
+pub fn ln(x: f32) -> f32 {
+    const FRACTION_BITS: u32 = 23;
+    // Counting from these bits puts m between √½ and √2.
+    const LOWEST_M: i32 = std::f32::consts::FRAC_1_SQRT_2.to_bits() as i32;
+
+    let bits = x.to_bits() as i32;
+    let n = bits.wrapping_sub(LOWEST_M) >> FRACTION_BITS;
+    let m = f32::from_bits(bits.wrapping_sub(n << FRACTION_BITS) as u32);
+    let s = (m - 1.0) / (m + 1.0);
+    let mut series = 1.0 / 7.0;
+    for coefficient in [1.0 / 5.0, 1.0 / 3.0, 1.0] {
+        series = series * (s * s) + coefficient;
+    }
+    n as f32 * std::f32::consts::LN_2 + 2.0 * s * series
+}
+
 #[inline(always)]
 pub fn sigmoid(x: f32) -> f32 {
     1.0 / (1.0 + exp(-x))
@@ -193,6 +214,11 @@ vectorized! {
     /// [`dot`] for callers that aren't vectorised themselves.
     pub fn score(a: &[f32], b: &[f32]) -> f32 {
         dot(a, b)
+    }
+
+    /// [`add_scaled`] for callers that aren't vectorised themselves.
+    pub fn accumulate(target: &mut [f32], factor: f32, source: &[f32]) {
+        add_scaled(target, factor, source);
     }
 
     /// The bits of [`dot`] for `a` followed by `last_a`, and `b` followed by `last_b`.
@@ -274,6 +300,16 @@ mod tests {
             let x = step as f32 / 100.0;
             let ratio = f64::from(exp(x)) / f64::from(x).exp();
             assert!((ratio - 1.0).abs() < 5e-7, "{x}");
+        }
+    }
+
+    #[test]
+    fn ln_is_accurate() {
+        assert_eq!(ln(1.0), 0.0);
+        for step in -6000..6000 {
+            let x = (step as f32 / 100.0).exp();
+            let exact = f64::from(x).ln();
+            assert!((f64::from(ln(x)) - exact).abs() < 1e-6 * exact.abs().max(1.0), "{x}");
         }
     }
 

@@ -1,10 +1,10 @@
 //! Everything in a model, and finding an item's data in it.
 
 use super::{
-    placement::Placer, popularity::Popularity, record::Record, segment::Segment, served::Served,
-    training_state::StateSource,
+    activity::Activity, dynamics::Dynamics, histories::Histories, placement::Placer, popularity::Popularity,
+    record::Record, segment::Segment, served::Served, training_state::StateSource,
 };
-use crate::{Id, Ids, Matrix, Result, base::lists::Lists, error, kernels::float, search::Hit};
+use crate::{Id, Ids, Matrix, Result, error, kernels::float, search::Hit};
 use foldhash::HashMap;
 use std::{collections::BTreeMap, sync::Arc};
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
@@ -13,8 +13,7 @@ use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 pub struct Users {
     pub ids: Ids,
     pub vectors: Matrix,
-    /// Sorted item rows.
-    pub histories: Lists<u32>,
+    pub histories: Histories,
 }
 
 /// The part that adding items never changes.
@@ -23,6 +22,9 @@ pub struct Trained {
     pub record: Record,
     pub users: Users,
     pub popularity: Popularity,
+    pub dynamics: Dynamics,
+    /// By item; empty unless the dynamics have a forecaster or score repeats.
+    pub activity: Vec<Activity>,
     /// `None` for a model without features.
     pub placer: Option<Placer>,
     pub training_state: StateSource,
@@ -79,10 +81,6 @@ impl Artifact {
     /// The trained part of a model that no other shares yet.
     pub fn trained_mut(&mut self) -> Result<&mut Trained> {
         Arc::get_mut(&mut self.trained).ok_or_else(|| error!(Internal, "a model under construction is shared"))
-    }
-
-    pub fn into_trained(mut self) -> Result<Trained> {
-        self.trained_mut().map(std::mem::take)
     }
 
     /// The items that the model was trained with.
@@ -154,10 +152,12 @@ impl Artifact {
     }
 
     /// Visits the evidence that having `row` gives for other items, always in the same order.
+    /// `used` says how many of its trained links count, given their number.
     #[inline]
-    pub fn links(&self, row: u32, mut visit: impl FnMut(&[Hit])) {
+    pub fn links(&self, row: u32, used: impl FnOnce(usize) -> usize, mut visit: impl FnMut(&[Hit])) {
         if row < self.catalog().end_row() {
-            visit(self.catalog().links.get(row as usize));
+            let links = self.catalog().links.get(row as usize);
+            visit(&links[..used(links.len())]);
         }
         if self.segments.len() == 1 {
             return;

@@ -1,5 +1,6 @@
 //! What a model remembers of its own training.
 
+use crate::data::split::Scheme;
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 
@@ -12,6 +13,8 @@ pub struct Record {
     /// The value of each option that shaped the model.
     pub options: BTreeMap<String, String>,
     pub interactions: usize,
+    /// Of the first and the last interaction, if they have times.
+    pub dates: Option<[String; 2]>,
     pub epochs: Vec<EpochRecord>,
     /// The epoch whose weights were kept, counting from one.
     pub best_epoch: usize,
@@ -22,11 +25,48 @@ pub struct Record {
     pub unused_features: Vec<String>,
     /// The weights of the kinds of evidence.
     pub evidence: Figures,
-    /// Figures of the last model that had not learned from those interactions, and of ranking by popularity.
+    pub validation: ValidationRecord,
+    /// Figures on items that are new to their users: of a model that had not learned from those interactions, of
+    /// ranking by popularity and, given times, of ranking by recent users.
     pub valid: Figures,
     pub valid_popularity: Figures,
+    pub valid_trending: Figures,
+    /// If users repeat themselves, figures on all that they chose: of the model, and of their own items by recent count.
+    pub valid_with_repeats: Figures,
+    pub valid_buy_again: Figures,
     pub test: Figures,
     pub test_popularity: Figures,
+}
+
+/// What the validation figures were measured on.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct ValidationRecord {
+    pub scheme: Scheme,
+    /// Each is predicted from all that came before it.
+    pub folds: usize,
+    /// Those measured on, counted once in each fold.
+    pub users: usize,
+    /// Of the first and the last held-out interaction, if they have times.
+    pub dates: Option<[String; 2]>,
+}
+
+impl Record {
+    /// What the validation figures are of, in words.
+    pub fn validation_method(&self) -> String {
+        let ValidationRecord { scheme, folds, users, dates } = &self.validation;
+        let period = dates.as_ref().map(|[first, last]| format!(", {first} to {last}")).unwrap_or_default();
+        match scheme {
+            // Models of format 1 don't say.
+            Scheme::Nothing => "held-out interactions".into(),
+            Scheme::Given => "the interactions given for it".into(),
+            Scheme::Random => "a random split, which overstates how well later choices are predicted".into(),
+            Scheme::Windows if *folds == 1 => format!("the latest window{period}, for {users} returning users"),
+            Scheme::Windows => format!("the latest {folds} windows{period}, for {users} returning users"),
+            Scheme::Last => "each user's last item".into(),
+            Scheme::Sessions => format!("the last items of the latest users{period}, since few users come back"),
+            Scheme::Time => format!("a split by time{period}, without new users and items"),
+        }
+    }
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]

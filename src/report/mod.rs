@@ -27,7 +27,11 @@ pub fn page(model: &Model, titles: &(Ids, Vec<String>), options: &Options) -> Re
                 p.lead {
                     (model.item_count()) " items, "
                     (model.user_count()) " stored users, "
-                    (record.interactions) " interactions."
+                    (record.interactions) " interactions"
+                    @if let Some([first, last]) = &record.dates {
+                        " from " (first) " to " (last)
+                    }
+                    "."
                 }
                 (training::accuracy_section(record))
                 (training::learning_section(record))

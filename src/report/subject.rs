@@ -43,10 +43,10 @@ impl<'a> Subject<'a> {
 
     /// The number of an item's users in training.
     pub fn popularity(&self, item: u32) -> f32 {
-        self.model.artifact.trained.popularity.hit(item).score
+        self.model.artifact.trained.popularity.users(item) as f32
     }
 
-    /// The trained items, most popular first.
+    /// The trained items, trending or most popular first.
     pub fn items_by_popularity(&self) -> &[u32] {
         &self.model.artifact.trained.popularity.order
     }

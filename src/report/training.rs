@@ -16,15 +16,23 @@ pub fn accuracy_section(record: &Record) -> Markup {
         @if record.valid.is_empty() && record.test.is_empty() {
             p { "Nothing was held out to measure it on." }
         }
+        @if !record.valid.is_empty() {
+            p { "Validation is on " (record.validation_method()) "." }
+        }
         div.row {
-            (accuracy_table("Test", &record.test, &record.test_popularity))
-            (accuracy_table("Validation", &record.valid, &record.valid_popularity))
+            @if record.valid_trending.is_empty() {
+                (accuracy_table("Validation", &record.valid, "ranking by popularity", &record.valid_popularity))
+            } @else {
+                (accuracy_table("Validation", &record.valid, "what was trending", &record.valid_trending))
+            }
+            (accuracy_table("With repeats", &record.valid_with_repeats, "buying again", &record.valid_buy_again))
+            (accuracy_table("Test", &record.test, "ranking by popularity", &record.test_popularity))
         }
     }
 }
 
-/// The model's figures beside those of ranking by popularity. Nothing if the model has none.
-fn accuracy_table(name: &str, model: &Figures, popularity: &Figures) -> Markup {
+/// The model's figures beside those of a simple rule. Nothing if the model has none.
+fn accuracy_table(name: &str, model: &Figures, rule_name: &str, rule: &Figures) -> Markup {
     if model.is_empty() {
         return html! {};
     }
@@ -32,7 +40,7 @@ fn accuracy_table(name: &str, model: &Figures, popularity: &Figures) -> Markup {
         table.numbers {
             caption {
                 (name) ": the model, "
-                span.faint { "and ranking by popularity" }
+                span.faint { "and " (rule_name) }
             }
             tr {
                 th {}
@@ -45,7 +53,7 @@ fn accuracy_table(name: &str, model: &Figures, popularity: &Figures) -> Markup {
                     th { (metric) }
                     @for cutoff in CUTOFFS {
                         td { (format_figure(model, metric, cutoff)) }
-                        td.faint { (format_figure(popularity, metric, cutoff)) }
+                        td.faint { (format_figure(rule, metric, cutoff)) }
                     }
                 }
             }

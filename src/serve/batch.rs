@@ -87,7 +87,7 @@ impl Model {
         let users = &self.artifact.trained.users;
         for row in asked.iter().filter_map(|(query, _)| users.ids.row(query.user?)) {
             float::prefetch(&users.vectors.row(row as usize)[..1]);
-            float::prefetch(users.histories.get(row as usize).get(..1).unwrap_or_default());
+            float::prefetch(users.histories.items.get(row as usize).get(..1).unwrap_or_default());
         }
     }
 }

@@ -35,7 +35,7 @@ fn ids_of(given: &Features) -> Result<Ids> {
 /// The known items of each user in the training part of `seen`. Unknown users come after the known ones.
 fn seen_items(seen: Option<&Dataset>, users: &Ids, items: &Ids) -> Result<Lists<u32>> {
     let sources = seen.into_iter().flat_map(|dataset| dataset.interactions(Part::Train));
-    let Truth(all) = Truth::new(sources, (users.len(), |id| users.row(id)), (items.len(), |id| items.row(id)))?;
+    let Truth(all) = Truth::new(sources, (users.len(), |id| users.row(id)), (items.len(), |id| items.row(id)), None)?;
     Lists::group(all.len(), all.pairs().filter(|&(_, item)| (item as usize) < items.len()))
 }
 
@@ -64,14 +64,14 @@ impl Model {
             let item_ids = ids_of(items)?;
             let seen = seen_items(seen, &stored.ids, &item_ids)?;
             let user_count = stored.ids.len();
-            stored.histories =
+            stored.histories.items =
                 Lists::group(user_count, seen.pairs().filter(|&(user, _)| (user as usize) < user_count))?;
 
             let index = Index::build(checked_vectors(items)?.into(), Usage::Serving { queries: &stored.vectors }, job)?;
             let trained = Trained {
                 record: Record { interactions: seen.values().len(), ..Record::default() },
                 users: if job.settings.store_users { stored } else { Users::default() },
-                popularity: Popularity::of(&seen, item_ids.len())?,
+                popularity: Popularity::new(Popularity::count(&seen, item_ids.len())?, &[])?,
                 ..Trained::default()
             };
             let no_links = Lists::group(item_ids.len(), std::iter::empty())?;

@@ -1,9 +1,20 @@
-//! A history's evidence for each item: its links to that item, summed, over the square root of its length.
+//! A history's evidence for each item: the weighted sum of its links to that item.
 
-use crate::{Result, base::memory, model::artifact::Artifact, search::Hit};
+use crate::{
+    Result,
+    base::memory,
+    model::{artifact::Artifact, recency::WeightedHistory},
+    search::Hit,
+};
 
 /// The history items whose links are asked for ahead. More would only push the first ones out of the cache.
 const PREFETCHED: usize = 16;
+
+/// A product that underflows must not pass for an untouched sum. This is one instruction, where `f32::max` needs more.
+#[inline(always)]
+fn at_least_tiny(value: f32) -> f32 {
+    if value > f32::MIN_POSITIVE { value } else { f32::MIN_POSITIVE }
+}
 
 #[derive(Debug, Default)]
 pub struct LinkSums {
@@ -29,28 +40,28 @@ impl LinkSums {
     }
 
     #[inline]
-    fn add(&mut self, links: &[Hit]) {
+    fn add(&mut self, weight: f32, links: &[Hit]) {
         let sums = &mut self.sums[..];
         let rows = &mut self.rows[..];
         let mut count = self.count;
         for link in links {
             let sum = &mut sums[link.row as usize];
             rows[count] = link.row;
-            // Weights are positive, so only an untouched sum has no bits set.
+            // Every term is above zero, so only an untouched sum has no bits set.
             count += usize::from(sum.to_bits() == 0);
-            *sum += link.score;
+            *sum += at_least_tiny(weight * link.score);
         }
         self.count = count;
     }
 
-    pub fn gather(&mut self, artifact: &Artifact, history: &[u32]) -> Result<()> {
+    pub fn gather(&mut self, artifact: &Artifact, history: &WeightedHistory) -> Result<()> {
         self.reset(artifact.item_count())?;
-        self.scale = (history.len().max(1) as f32).sqrt().recip();
-        for &item in history.iter().take(PREFETCHED) {
-            artifact.prefetch_links(item);
+        self.scale = history.scale;
+        for item in history.items.iter().take(PREFETCHED) {
+            artifact.prefetch_links(item.row);
         }
-        for &item in history {
-            artifact.links(item, |links| self.add(links));
+        for item in history.chosen() {
+            artifact.links(item.row, |count| history.links_used(item, count), |links| self.add(item.weight, links));
         }
         Ok(())
     }
@@ -65,11 +76,19 @@ impl LinkSums {
         self.sums[row as usize] * self.scale
     }
 
+    /// Replaces a row's evidence by a bonus of any sign. It comes after all links have been added.
+    #[inline]
+    pub fn set(&mut self, row: u32, bonus: f32) {
+        self.add(1.0, &[Hit { row, score: 1.0 }]);
+        let sum = bonus / self.scale;
+        self.sums[row as usize] = at_least_tiny(sum.abs()).copysign(sum);
+    }
+
     /// Reuses the table to look up where a row is among `hits`. The evidence is lost.
     pub fn positions(&mut self, hits: &[Hit], items: usize) -> Result<impl Fn(u32) -> Option<usize>> {
         self.reset(items)?;
         for (position, hit) in (1..).zip(hits) {
-            self.add(&[Hit { row: hit.row, score: position as f32 }]);
+            self.add(1.0, &[Hit { row: hit.row, score: position as f32 }]);
         }
         Ok(|row: u32| (self.sums[row as usize] as usize).checked_sub(1))
     }

@@ -3,6 +3,7 @@
 mod answer;
 mod batch;
 mod embed;
+mod events;
 mod filter;
 mod grow;
 mod import;
@@ -11,6 +12,7 @@ mod merge;
 mod model;
 mod profile;
 mod query;
+mod repeats;
 mod row_set;
 mod score;
 mod scratch;

@@ -5,7 +5,7 @@ use crate::{
     Id, Options, Result,
     base::job::Job,
     kernels::Isa,
-    model::{artifact::Artifact, record::Record},
+    model::{artifact::Artifact, dynamics::Dynamics, record::Record, repeats},
 };
 use std::{collections::BTreeMap, path::Path, sync::Arc};
 
@@ -79,9 +79,9 @@ impl Model {
         ((row as usize) < self.user_count()).then(|| self.artifact.served().user(vectors.row(row as usize)))
     }
 
-    /// The rows of the items that a user is known to have seen.
+    /// The rows of the items that a user is known to have seen, oldest first.
     pub fn user_history(&self, row: u32) -> Option<&[u32]> {
-        ((row as usize) < self.user_count()).then(|| self.artifact.trained.users.histories.get(row as usize))
+        ((row as usize) < self.user_count()).then(|| self.artifact.trained.users.histories.items.get(row as usize))
     }
 
     /// The caller's `meta.NAME` options, by name.
@@ -93,10 +93,12 @@ impl Model {
         &self.artifact.trained.record
     }
 
-    /// The model's sizes, the features that it takes, its metadata and its training record.
+    /// The model's sizes, the features that it takes, what it learned about time, its metadata and its training record.
     pub fn describe(&self) -> serde_json::Value {
         let inputs = self.artifact.trained.placer.iter().flat_map(|placer| placer.content.inputs());
         let features = inputs.map(|(name, width)| (name.to_owned(), width.into()));
+        let Dynamics { clock, strengths, recency, repeats, .. } = &self.artifact.trained.dynamics;
+        let repeats = repeats.iter().flat_map(|weights| repeats::SIGNALS.into_iter().zip(weights.0));
         serde_json::json!({
             "users": self.user_count(),
             "items": self.item_count(),
@@ -105,6 +107,10 @@ impl Model {
             "scanned_width": self.artifact.catalog().index.head_width(),
             "simd": self.isa.name(),
             "features": features.collect::<serde_json::Map<_, _>>(),
+            "window_seconds": clock.has_times().then(|| clock.window as f64 / 1e6),
+            "strengths": strengths,
+            "recency": recency,
+            "repeats": repeats.map(|(name, weight)| (name.to_owned(), weight.into())).collect::<serde_json::Map<_, _>>(),
             "metadata": self.metadata(),
             "training": self.record(),
         })

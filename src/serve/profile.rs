@@ -1,58 +1,92 @@
 //! From whom a query is for, to a vector and a history.
 
 use super::{Model, Outcome, Query, scratch::QueryState};
-use crate::{Error, Id, Result, base::limits, ensure, error, kernels::float, search::Probe};
+use crate::{
+    Error, Result,
+    base::limits,
+    ensure, error,
+    kernels::float,
+    model::recency::{Directions, WeightedHistory},
+    search::{Hit, Probe},
+};
 
 /// The history items whose vectors are asked for ahead: as many misses as a core keeps in flight.
 const PREFETCHED: usize = 8;
 
+fn check_kind(query: &Query) -> Result<()> {
+    let is_personal = query.user.is_some() || query.history.is_some();
+    let kinds = usize::from(is_personal) + usize::from(query.like.is_some()) + usize::from(query.vector.is_some());
+    ensure!(
+        kinds == 1 || kinds == 0 && query.fallback,
+        InvalidArgument,
+        "a query needs one of: a user or a history or both, an item to be like, a vector"
+    );
+    ensure!(is_personal || !query.buy_again, InvalidArgument, "buying again needs a user or a history");
+    Ok(())
+}
+
 impl Model {
-    /// Sets the state's probe and history, or marks it for the popularity fallback.
+    /// Sets the state's probe and history, or marks it for the fallback.
     pub(super) fn find_profile(&self, query: &Query, state: &mut QueryState) -> Result<()> {
-        let QueryState { search, history, outcome, .. } = state;
+        check_kind(query)?;
+        let QueryState { search, history, events, directions, outcome, .. } = state;
         let probe = &mut search.probe;
-        let is_personal = query.user.is_some() || query.history.is_some();
-        let kinds = usize::from(is_personal) + usize::from(query.like.is_some()) + usize::from(query.vector.is_some());
-        ensure!(
-            kinds == 1 || kinds == 0 && query.fallback,
-            InvalidArgument,
-            "a query needs one of: a user or a history or both, an item to be like, a vector"
-        );
-        *outcome = Outcome::default();
         history.clear();
+        *outcome = Outcome { unknown_history: events.read(query, &self.artifact)?, ..Outcome::default() };
         if let Some(vector) = query.vector {
             return self.probe_with_vector(vector, probe);
         }
 
-        let users = &self.artifact.trained.users;
-        let user = query.user.and_then(|id| users.ids.row(id));
-        let stored = user.map_or(&[][..], |row| users.histories.get(row as usize));
-        let listed = query.history.into_iter().flat_map(|list| list.iter()).chain(query.like);
+        let trained = &*self.artifact.trained;
+        let user = query.user.and_then(|id| trained.users.ids.row(id));
         outcome.unknown_user = query.user.is_some() && user.is_none();
-        outcome.unknown_history = self.find_new_items(listed, stored, history)?;
-        if user.is_none() && history.is_empty() {
+        if user.is_none() && events.is_empty() {
             outcome.fallback = query.fallback;
             return if query.fallback { Ok(()) } else { Err(self.not_found(query)) };
         }
 
         // What is popular is no more like an item for that.
         probe.bias_weight = if query.like.is_some() { 0.0 } else { 1.0 };
-        let Some(user) = user else {
-            self.mean_direction(history, &mut probe.vector);
-            return Ok(());
-        };
-        let own = users.vectors.row(user as usize);
-        if history.is_empty() {
-            own.clone_into(&mut probe.vector);
-            history.extend_from_slice(stored);
-        } else {
-            let new_share = history.len() as f64 / (history.len() + stored.len().max(1)) as f64;
-            self.mean_direction(history, &mut probe.vector);
-            blend_with_stored(&mut probe.vector, new_share, own);
-            history.extend_from_slice(stored);
-            history.sort_unstable();
+        let recency = trained.dynamics.recency;
+        let clock = trained.dynamics.clock;
+        if let Some(user) = user {
+            trained.users.vectors.row(user as usize).clone_into(&mut probe.vector);
+            history.load(&trained.users.histories, user);
+            recency.weigh(history, clock);
+            if events.is_empty() {
+                return Ok(());
+            }
+            if recency.turns_vectors() {
+                recency.turn_back(&mut probe.vector, self.directions(history, directions));
+            }
+        }
+
+        let stored_count = history.chosen().count();
+        events.add_to(history, clock)?;
+        recency.weigh(history, clock);
+        let new_items = events.newly_chosen();
+        if user.is_none() {
+            self.mean_direction(new_items, &mut probe.vector);
+        } else if !new_items.is_empty() {
+            let new_share = new_items.len() as f64 / (new_items.len() + stored_count.max(1)) as f64;
+            // The directions are worked out afresh below, so one of their buffers is free.
+            self.mean_direction(new_items, &mut directions.lately);
+            blend_with_stored(&mut directions.lately, new_share, &probe.vector);
+            probe.vector.copy_from_slice(&directions.lately);
+        }
+        // A single item has one direction, however it is weighed.
+        if recency.turns_vectors() && (user.is_some() || history.items.len() > 1) {
+            recency.turn(&mut probe.vector, self.directions(history, directions));
         }
         Ok(())
+    }
+
+    fn directions<'a>(&self, history: &WeightedHistory, directions: &'a mut Directions) -> &'a Directions {
+        for item in history.items.iter().rev().take(PREFETCHED) {
+            float::prefetch(self.artifact.vector(item.row));
+        }
+        directions.set(history, self.artifact.width(), |row| self.artifact.vector(row));
+        directions
     }
 
     fn probe_with_vector(&self, vector: &[f32], probe: &mut Probe) -> Result<()> {
@@ -70,36 +104,15 @@ impl Model {
         Ok(())
     }
 
-    /// Sets `rows` to the distinct known items that aren't `stored`, sorted, and counts the unknown ones.
-    fn find_new_items<'a>(
-        &self,
-        listed: impl Iterator<Item = Id<'a>>,
-        stored: &[u32],
-        rows: &mut Vec<u32>,
-    ) -> Result<usize> {
-        let mut unknown = 0;
-        rows.try_reserve(listed.size_hint().0 + stored.len())?;
-        for id in listed {
-            match self.artifact.item_row(id) {
-                Some(row) if stored.binary_search(&row).is_ok() => {}
-                Some(row) => rows.push(row),
-                None => unknown += 1,
-            }
-        }
-        rows.sort_unstable();
-        rows.dedup();
-        Ok(unknown)
-    }
-
-    /// The normalised sum of the items' unit vectors.
-    fn mean_direction(&self, items: &[u32], direction: &mut Vec<f32>) {
+    /// The normalised sum of the items' unit vectors, each times its strength.
+    fn mean_direction(&self, items: &[Hit], direction: &mut Vec<f32>) {
         direction.clear();
         direction.resize(self.artifact.width(), 0.0);
-        for &item in items.iter().take(PREFETCHED) {
-            float::prefetch(self.artifact.vector(item));
+        for item in items.iter().take(PREFETCHED) {
+            float::prefetch(self.artifact.vector(item.row));
         }
-        for &item in items {
-            float::add_direction(direction, 1.0, self.artifact.vector(item));
+        for item in items {
+            float::add_direction(direction, item.score.into(), self.artifact.vector(item.row));
         }
         float::normalize(direction);
     }

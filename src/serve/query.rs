@@ -9,8 +9,12 @@ use crate::{Id, IdList};
 #[derive(Debug, Clone, Copy, Default)]
 pub struct Query<'a> {
     pub user: Option<Id<'a>>,
-    /// A new user's or a session's items, or what a known user has chosen since training.
+    /// A new user's or a session's items, or what a known user has chosen since training, oldest first. Repeats count.
     pub history: Option<IdList<'a>>,
+    /// For each item of `history`, as in [`crate::Interactions`]. Without times, the items are taken to be of just now.
+    pub history_times: Option<&'a [i64]>,
+    pub history_amounts: Option<&'a [f32]>,
+    pub history_kinds: Option<IdList<'a>>,
     /// An item to find similar ones to. It is never among them.
     pub like: Option<Id<'a>>,
     pub vector: Option<&'a [f32]>,
@@ -21,9 +25,11 @@ pub struct Query<'a> {
     pub filters: &'a [&'a Filter],
     /// The number of best hits to skip, for paging.
     pub offset: usize,
-    /// Lets items of the history be recommended.
+    /// Ranks the items of the history too, by how likely they are to be chosen again.
     pub include_seen: bool,
-    /// Answers with the most popular items, instead of `NotFound`, when nothing in the query is known.
+    /// Ranks only the items that the user has chosen before.
+    pub buy_again: bool,
+    /// Answers with the trending items, instead of `NotFound`, when nothing in the query is known.
     pub fallback: bool,
 }
 
@@ -48,7 +54,8 @@ impl<'a> Query<'a> {
 /// What a query left aside.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub struct Outcome {
-    /// The hits are the most popular items, and their scores are numbers of users.
+    /// The hits are the trending items, and their scores are the new users expected in the next window. In a model
+    /// that knows no times, they are the most popular items, with their numbers of users.
     pub fallback: bool,
     /// The query named a user whom the model doesn't know.
     pub unknown_user: bool,

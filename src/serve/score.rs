@@ -9,25 +9,27 @@ const PREFETCHED: usize = 6;
 impl Model {
     /// Writes the score of each of the query's candidates, in their order, and NaN for an unknown one.
     ///
-    /// The scores are those of [`Self::topn`]. Nothing is filtered, so `exclude`, `filters` and `offset` must be unset.
+    /// The scores are those of [`Self::topn`] with `include_seen`. Nothing is filtered, so `exclude`, `filters`, `offset` and `buy_again` must be unset.
     pub fn score(&self, query: &Query, scores: &mut [f32], scratch: &mut Scratch) -> Result<Outcome> {
         let candidates = query.candidates.ok_or_else(|| error!(InvalidArgument, "scoring needs candidates"))?;
         let count = candidates.len();
         let room = scores.len();
         ensure!(room >= count, InvalidArgument, "there are {count} candidates but room for {room} scores");
-        let is_unfiltered = query.exclude.is_none() && query.filters.is_empty() && query.offset == 0;
+        let is_unfiltered =
+            query.exclude.is_none() && query.filters.is_empty() && query.offset == 0 && !query.buy_again;
         ensure!(
             is_unfiltered,
             InvalidArgument,
-            "scoring filters nothing, so it takes no exclusions, filters or offset"
+            "scoring filters nothing, so it takes no exclusions, filters, offset or buying again"
         );
 
         let artifact = &self.artifact;
         scratch.make_room(1);
         let Scratch { states, link_sums } = scratch;
         self.find_profile(query, &mut states[0])?;
-        let QueryState { search, history, listed, outcome, .. } = &mut states[0];
-        link_sums.gather(artifact, history)?;
+        link_sums.gather(artifact, &states[0].history)?;
+        self.score_repeats(&mut states[0], link_sums);
+        let QueryState { search, listed, outcome, .. } = &mut states[0];
         listed.clear();
         listed.try_reserve(count)?;
         listed.extend(candidates.iter().map(|id| Hit { row: artifact.item_row(id).unwrap_or(ABSENT), score: 0.0 }));

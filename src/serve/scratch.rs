@@ -1,7 +1,10 @@
 //! The working memory of queries.
 
-use super::{link_sums::LinkSums, query::Outcome, row_set::RowSet};
-use crate::search::{Hit, Search};
+use super::{events::QueryEvents, link_sums::LinkSums, query::Outcome, row_set::RowSet};
+use crate::{
+    model::recency::{Directions, WeightedHistory},
+    search::{Hit, Search},
+};
 use std::sync::Mutex;
 
 /// More than the threads that query one model at once on most machines. Any beyond allocate a scratch for each query.
@@ -26,15 +29,19 @@ impl Scratch {
 #[derive(Debug, Default)]
 pub(super) struct QueryState {
     pub search: Search,
-    /// Sorted rows.
-    pub history: Vec<u32>,
+    pub history: WeightedHistory,
+    /// The query's own events, and then the items that they add to the history.
+    pub events: QueryEvents,
+    pub directions: Directions,
+    /// For buying again, the rows that the user has chosen.
+    pub chosen: RowSet,
     /// Rows that the scan must skip: left out by the query, or offered to the search already.
     pub skipped: RowSet,
     /// One for each segment.
     pub offers: Vec<Offers>,
     /// The query's place in its group.
     pub member: usize,
-    /// Hits that need no search: the most popular items, or the candidates to score.
+    /// Hits that need no search: the fallback's, or the candidates to score.
     pub listed: Vec<Hit>,
     pub reasons: Vec<Hit>,
     pub outcome: Outcome,

@@ -56,6 +56,9 @@ impl Model {
         Filters(query.filters).check(&self.artifact)?;
         self.find_profile(query, state)?;
         link_sums.gather(&self.artifact, &state.history)?;
+        if ranks_seen(query) {
+            self.score_repeats(state, link_sums);
+        }
         self.skip_ineligible(query, state)?;
         let ineligible = state.skipped.members().len();
         let work = self.choose_offers(query, state, link_sums);
@@ -83,8 +86,16 @@ impl Model {
 
     fn skip_ineligible(&self, query: &Query, state: &mut QueryState) -> Result<()> {
         state.skipped.reset(self.item_count())?;
-        if !query.include_seen || query.like.is_some() {
-            state.skipped.insert_where(&state.history, |_| true);
+        if !ranks_seen(query) {
+            for item in &state.history.items {
+                state.skipped.insert(item.row);
+            }
+        }
+        if query.buy_again {
+            state.chosen.reset(self.item_count())?;
+            for item in state.history.chosen() {
+                state.chosen.insert(item.row);
+            }
         }
         if let Some(excluded) = query.exclude {
             state.outcome.unknown_excluded = self.insert_known(excluded, |_| true, &mut state.skipped);
@@ -96,8 +107,12 @@ impl Model {
     fn choose_offers(&self, query: &Query, state: &mut QueryState, link_sums: &LinkSums) -> Work {
         let filters = Filters(query.filters);
         if let Some(candidates) = query.candidates {
-            let passes = |row| filters.pass(row);
+            let passes = |row| filters.pass(row) && (!query.buy_again || state.chosen.contains(row));
             state.outcome.unknown_candidates = self.insert_known(candidates, passes, &mut state.skipped);
+            return Work::Offers;
+        }
+        if query.buy_again {
+            state.skipped.insert_where(state.chosen.members(), |row| filters.pass(row));
             return Work::Offers;
         }
         if filters.pass_few(self.item_count()) {
@@ -187,6 +202,11 @@ impl Model {
             reasons: &mut state.reasons,
         }
     }
+}
+
+/// An item is never like itself.
+fn ranks_seen(query: &Query) -> bool {
+    (query.include_seen || query.buy_again) && query.like.is_none()
 }
 
 #[inline]

@@ -82,8 +82,8 @@ impl Rates {
 /// An implementation is bound to one [`super::problem::Problem`].
 ///
 /// Unless said otherwise, an array has a row for each node, `step` indexes the current plan, and a loss adds both to
-/// the running loss and to `gradient`. Â is the user-item adjacency, with each edge divided by the square roots of the
-/// degrees of both ends.
+/// the running loss and to `gradient`. Â is the user-item adjacency, with each edge's weight divided by the square roots
+/// of the total weights at both ends, or by one where a total is less.
 pub trait Backend {
     type Array;
 

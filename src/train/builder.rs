@@ -1,15 +1,24 @@
-//! From learned weights to a model that serves.
+//! From learned vectors and a log to a model that serves.
 
-use super::{evidence::Evidence, prepare::Prepared, recipe::Ranking, validation::Validation};
+use super::{evidence::Evidence, prepare::Prepared, recipe::Ranking, weighing::Weighing};
 use crate::{
     Matrix, Model, Result,
     base::{job::Job, lists::Lists, memory},
+    data::{
+        clock::Clock,
+        log::{Choices, Log},
+    },
     kernels::float,
     model::{
+        activity::Activity,
         artifact::{Artifact, Trained, Users},
         content::Content,
+        dynamics::Dynamics,
+        forecaster::Forecaster,
+        histories::Histories,
         placement::{LinkWeights, Placer},
         popularity::Popularity,
+        recency::{Directions, Recency, WeightedHistory},
         record::{Figures, Record},
         segment::Segment,
     },
@@ -17,33 +26,44 @@ use crate::{
 };
 use rayon::prelude::*;
 
-/// Each validation user's candidates for fitting the evidence. An item below these rarely reaches the top 20.
-const CANDIDATES: usize = 128;
 /// The towers' share in a new item's direction. Its anchors say far more about it than the towers do.
 const TOWERS_BLEND: f32 = 0.1;
 
-/// Where the evidence's weights come from.
-#[derive(Clone, Copy)]
-pub struct EvidenceSource<'a> {
-    /// They are fitted on this, if there is one.
-    pub validation: Option<Validation<'a>>,
-    /// Otherwise they are these, and the usual ones for any that are missing.
-    pub known: &'a Figures,
-}
-
 /// What a model is for. Both give the same answers.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Purpose {
-    /// It is measured and dropped, so a tuned index and a way to add items aren't worth their time.
-    Measuring,
+#[derive(Debug, Clone, Copy)]
+pub enum Purpose<'a> {
+    /// It is asked about these sorted users and dropped, so the other users, a tuned index and a way to add items
+    /// aren't worth their time.
+    Measuring(&'a [u32]),
     Serving,
 }
 
+/// What training gives for one log.
+pub struct Ingredients<'a> {
+    /// The users', then the items'.
+    pub vectors: Matrix,
+    pub towers: &'a Matrix,
+    pub forecaster: Option<&'a Forecaster>,
+}
+
+/// Everything that is known at one moment. It makes a model for any [`Weighing`].
 pub struct ModelBuilder<'a> {
-    pub prepared: &'a Prepared<'a>,
-    /// The interactions that were learned from.
-    pub histories: &'a Lists<u32>,
-    pub job: &'a Job,
+    prepared: &'a Prepared<'a>,
+    job: &'a Job,
+    pub clock: Clock,
+    pub histories: Histories,
+    /// As they were learned, at length one. Zero for a user who has chosen nothing.
+    pub user_vectors: Matrix,
+    pub popularity: Popularity,
+    pub activity: Vec<Activity>,
+    forecaster: Option<Forecaster>,
+    items: Items,
+    towers: Vec<f32>,
+}
+
+enum Items {
+    AsTrained(Matrix),
+    WithEvidence(Evidence),
 }
 
 /// The items' side of the scores.
@@ -51,99 +71,146 @@ struct Scoring {
     items: Embeddings,
     links: Lists<Hit>,
     link_weights: LinkWeights,
+    /// The weight of each signal of the evidence.
+    signals: Figures,
 }
 
-impl ModelBuilder<'_> {
-    /// `vectors` are the users', then the items'.
-    pub fn build(&self, vectors: Matrix, towers: &Matrix, source: EvidenceSource, purpose: Purpose) -> Result<Model> {
-        let (user_vectors, item_vectors) = self.split_vectors(vectors)?;
-        let mut trained = Trained {
-            record: Record { interactions: self.histories.values().len(), ..Record::default() },
+impl<'a> ModelBuilder<'a> {
+    pub fn new(
+        prepared: &'a Prepared<'a>,
+        log: &Log,
+        choices: &Choices,
+        ingredients: Ingredients,
+        job: &'a Job,
+    ) -> Result<Self> {
+        let (user_vectors, item_vectors) = split_vectors(ingredients.vectors, choices)?;
+        let counts = Popularity::count(&choices.items, log.item_count)?;
+        let activity = Activity::of(log)?;
+        let trends = match ingredients.forecaster {
+            Some(forecaster) => forecaster.forecast(&activity, log.clock)?,
+            None => Vec::new(),
+        };
+        let popularity = Popularity::new(counts, &trends)?;
+        let items = if prepared.recipe.evidence_links.is_some() {
+            job.phase("evidence", 0, 1)?;
+            Items::WithEvidence(Evidence::new(prepared, log, choices, &popularity.counts, trends, item_vectors, job)?)
+        } else {
+            Items::AsTrained(item_vectors)
+        };
+        Ok(Self {
+            prepared,
+            job,
+            clock: log.clock,
+            histories: Histories::of(log)?,
+            user_vectors,
+            popularity,
+            activity,
+            forecaster: ingredients.forecaster.cloned(),
+            items,
+            towers: ingredients.towers.values().to_vec(),
+        })
+    }
+
+    pub fn evidence(&self) -> Option<&Evidence> {
+        match &self.items {
+            Items::AsTrained(_) => None,
+            Items::WithEvidence(evidence) => Some(evidence),
+        }
+    }
+
+    pub fn build(&self, weighing: &Weighing, purpose: Purpose) -> Result<Model> {
+        let Self { prepared, job, .. } = *self;
+        let mut scoring = self.scoring(weighing)?;
+        let is_serving = matches!(purpose, Purpose::Serving);
+        let has_features = !prepared.content.projections.is_empty();
+        let has_unseen_items = self.popularity.counts.contains(&0);
+        let needs_placer = has_features && (is_serving || has_unseen_items);
+        let placer = if needs_placer { Some(self.place_unseen(&mut scoring)?) } else { None };
+
+        let reads_activity = self.forecaster.is_some() || weighing.repeats.is_some();
+        let interactions = self.popularity.counts.iter().map(|&count| count as usize).sum();
+        let trained = Trained {
+            record: Record { interactions, evidence: scoring.signals, ..Record::default() },
             users: Users {
-                ids: self.prepared.splits.users.clone(),
-                vectors: user_vectors,
+                ids: prepared.splits.users.clone(),
+                vectors: self.served_user_vectors(weighing.recency, &scoring.items.vectors, purpose)?,
                 histories: self.histories.clone(),
             },
-            popularity: Popularity::of(self.histories, item_vectors.rows())?,
+            popularity: self.popularity.clone(),
+            dynamics: Dynamics {
+                clock: self.clock,
+                strengths: prepared.strengths.clone(),
+                recency: weighing.recency,
+                repeats: weighing.repeats,
+                forecaster: self.forecaster.clone(),
+            },
+            activity: if reads_activity { memory::collect(self.activity.iter().copied())? } else { Vec::new() },
+            placer,
             ..Trained::default()
         };
-        let mut scoring = match self.prepared.recipe.evidence_links {
-            Some(links) => self.score_with_evidence(&mut trained, item_vectors, links, source)?,
-            None => self.score_as_trained(&trained.popularity, item_vectors)?,
-        };
-        let has_features = !self.prepared.content.projections.is_empty();
-        let has_unseen_items = trained.popularity.counts.contains(&0);
-        if has_features && (purpose == Purpose::Serving || has_unseen_items) {
-            trained.placer = Some(self.place_unseen(towers, &trained.popularity, &mut scoring)?);
+        let usage = if is_serving { Usage::Serving { queries: &trained.users.vectors } } else { Usage::Once };
+        let index = Index::build(scoring.items, usage, job)?;
+        let catalog = Segment::first(prepared.catalog.items.clone(), index, scoring.links);
+        Model::new(Artifact::first(trained, catalog, job.settings.metadata.clone()), job)
+    }
+
+    fn scoring(&self, weighing: &Weighing) -> Result<Scoring> {
+        match &self.items {
+            Items::AsTrained(vectors) => self.score_as_trained(vectors),
+            Items::WithEvidence(evidence) => {
+                let weights = evidence.weights(&weighing.signals);
+                let most_links = self.prepared.recipe.evidence_links.unwrap_or_default();
+                Ok(Scoring {
+                    items: evidence.embeddings(&weights)?,
+                    links: evidence.links(&weights, most_links, self.job)?,
+                    link_weights: evidence.link_weights(&weights),
+                    signals: evidence.named(&weights),
+                })
+            }
         }
-        self.model(trained, scoring, purpose)
     }
 
-    /// The users' vectors at length one, and the items' as they are.
-    fn split_vectors(&self, vectors: Matrix) -> Result<(Matrix, Matrix)> {
-        let width = vectors.width();
-        let (users, items) = vectors.values().split_at(self.histories.len() * width);
-        let mut users = Matrix::from_slice(users, width)?;
-        users.par_iter_mut().for_each(|vector| {
-            float::normalize(vector);
-        });
-        Ok((users, Matrix::from_slice(items, width)?))
-    }
-
-    fn score_as_trained(&self, popularity: &Popularity, vectors: Matrix) -> Result<Scoring> {
+    fn score_as_trained(&self, vectors: &Matrix) -> Result<Scoring> {
         let links = Lists::group(vectors.rows(), std::iter::empty())?;
-        let mut items = Embeddings::from(vectors);
+        let mut items = Embeddings::from(Matrix::from_slice(vectors.values(), vectors.width())?);
         if let Ranking::Softmax(softmax) = self.prepared.recipe.ranking {
-            items.biases = memory::collect(popularity.counts.iter().map(|&users| softmax.bias(users as usize)))?;
+            items.biases = memory::collect(self.popularity.counts.iter().map(|&users| softmax.bias(users as f32)))?;
         }
-        Ok(Scoring { items, links, link_weights: LinkWeights::default() })
+        Ok(Scoring { items, links, link_weights: LinkWeights::default(), signals: Figures::new() })
     }
 
-    /// Records the evidence's weights in `trained`.
-    fn score_with_evidence(
-        &self,
-        trained: &mut Trained,
-        vectors: Matrix,
-        most_links: usize,
-        source: EvidenceSource,
-    ) -> Result<Scoring> {
-        let Self { prepared, histories, job } = *self;
-        job.phase("evidence", 0, 1)?;
-        let finder = prepared.processor.neighbor_finder();
-        let evidence = Evidence::new(histories, &trained.popularity.counts, vectors, &prepared.graph, &*finder, job)?;
-        let scoring_with = |weights: &[f32]| -> Result<Scoring> {
-            Ok(Scoring {
-                items: evidence.embeddings(weights)?,
-                links: evidence.links(weights, most_links, job)?,
-                link_weights: evidence.link_weights(weights),
-            })
-        };
-        let mut weights = evidence.weights(source.known);
-        if let Some(validation) = source.validation {
-            // A draft with the usual weights proposes the candidates that the real ones are fitted on.
-            let draft = self.model(std::mem::take(trained), scoring_with(&weights)?, Purpose::Measuring)?;
-            let user_id = |at: usize| draft.user_id(validation.users[at]);
-            let candidates = draft.rankings(validation.users.len(), user_id, CANDIDATES, job)?;
-            *trained = draft.artifact.into_trained()?;
-            weights = evidence.fit(&candidates, validation, &trained.users, job)?;
-        }
-        trained.record.evidence = evidence.named(&weights);
-        scoring_with(&weights)
+    fn served_user_vectors(&self, recency: Recency, items: &Matrix, purpose: Purpose) -> Result<Matrix> {
+        let mut served = Matrix::zeros(self.user_vectors.rows(), self.user_vectors.width())?;
+        let scratch = || (WeightedHistory::default(), Directions::default());
+        served.par_iter_mut().enumerate().for_each_init(scratch, |(history, directions), (user, vector)| {
+            if matches!(purpose, Purpose::Measuring(users) if users.binary_search(&(user as u32)).is_err()) {
+                return;
+            }
+            vector.copy_from_slice(self.user_vectors.row(user));
+            if recency.turns_vectors() {
+                history.load(&self.histories, user as u32);
+                recency.weigh(history, self.clock);
+                directions.set(history, items.width(), |row| items.row(row as usize));
+                recency.turn(vector, directions);
+            }
+        });
+        self.job.check()?;
+        Ok(served)
     }
 
     /// Indexes the anchors, and places the items that have features but no interactions as new ones would be.
-    fn place_unseen(&self, towers: &Matrix, popularity: &Popularity, scoring: &mut Scoring) -> Result<Placer> {
+    fn place_unseen(&self, scoring: &mut Scoring) -> Result<Placer> {
         let Prepared { content, projected, recipe, .. } = self.prepared;
-        let described = (0..popularity.counts.len() as u32).filter(|&item| projected.has_any(item));
-        let (mut seen, mut unseen): (Vec<u32>, Vec<u32>) =
-            described.partition(|&item| popularity.counts[item as usize] > 0);
+        let counts = &self.popularity.counts;
+        let described = (0..counts.len() as u32).filter(|&item| projected.has_any(item));
+        let (mut seen, mut unseen): (Vec<u32>, Vec<u32>) = described.partition(|&item| counts[item as usize] > 0);
         // If no item has both features and interactions, those with features are all that later ones can go by.
         if seen.is_empty() {
             std::mem::swap(&mut seen, &mut unseen);
         }
         let keys = content.keys(projected, &seen)?;
         let placer = Placer {
-            content: Content { parameters: towers.values().to_vec(), ..content.clone() },
+            content: Content { parameters: self.towers.clone(), ..content.clone() },
             anchors: Index::build(keys.into(), Usage::Batches, self.job)?.with_rows(&seen),
             blend: if recipe.towers.is_some() { TOWERS_BLEND } else { 0.0 },
             link_weights: scoring.link_weights,
@@ -158,14 +225,18 @@ impl ModelBuilder<'_> {
         }
         Ok(placer)
     }
+}
 
-    fn model(&self, trained: Trained, scoring: Scoring, purpose: Purpose) -> Result<Model> {
-        let usage = match purpose {
-            Purpose::Measuring => Usage::Once,
-            Purpose::Serving => Usage::Serving { queries: &trained.users.vectors },
-        };
-        let index = Index::build(scoring.items, usage, self.job)?;
-        let catalog = Segment::first(self.prepared.catalog.items.clone(), index, scoring.links);
-        Model::new(Artifact::first(trained, catalog, self.job.settings.metadata.clone()), self.job)
-    }
+/// The users' vectors at length one, and the items' as they are.
+fn split_vectors(vectors: Matrix, choices: &Choices) -> Result<(Matrix, Matrix)> {
+    let width = vectors.width();
+    let (users, items) = vectors.values().split_at(choices.items.len() * width);
+    let mut users = Matrix::from_slice(users, width)?;
+    users.par_iter_mut().enumerate().for_each(|(user, vector)| {
+        if choices.items.get(user).is_empty() {
+            vector.fill(0.0);
+        }
+        float::normalize(vector);
+    });
+    Ok((users, Matrix::from_slice(items, width)?))
 }

@@ -9,7 +9,7 @@ use crate::{
     Error, ItemGraph, Matrix, Result,
     base::job::Job,
     container::{Archive, Format, Writer},
-    data::split::Splits,
+    data::{log::Log, truth::Truth},
     ensure,
 };
 use serde::{Deserialize, Serialize};
@@ -62,7 +62,8 @@ impl Checkpoint {
     pub fn new<'a>(
         path: &str,
         mut options: BTreeMap<String, String>,
-        splits: &Splits,
+        log: &Log,
+        valid: &Truth,
         graph: &ItemGraph,
         numbers: impl Iterator<Item = &'a Matrix>,
     ) -> Self {
@@ -71,10 +72,10 @@ impl Checkpoint {
         options.remove("patience");
         let mut hash = Xxh3::new();
         hash.update(format!("{options:?}").as_bytes());
-        for lists in [&splits.train, &splits.valid.0] {
-            hash.update(bytemuck::cast_slice(lists.offsets()));
-            hash.update(bytemuck::cast_slice(lists.values()));
-        }
+        hash.update(bytemuck::cast_slice(log.events.offsets()));
+        hash.update(bytemuck::cast_slice(log.events.values()));
+        hash.update(bytemuck::cast_slice(valid.0.offsets()));
+        hash.update(bytemuck::cast_slice(valid.0.values()));
         hash.update(bytemuck::cast_slice(graph.pruned.indices()));
         hash.update(bytemuck::cast_slice(graph.pruned.data()));
         for matrix in numbers {

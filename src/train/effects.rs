@@ -5,7 +5,7 @@ use crate::{
     Dataset, ItemGraph, Part, Result,
     base::{
         job::Job,
-        settings::{Pruning, Settings},
+        settings::{Pruning, Settings, Split},
     },
     data::split::Splits,
     graph::Neighborhoods,
@@ -14,7 +14,7 @@ use crate::{
 use std::collections::BTreeMap;
 
 /// They say where and how fast training runs, or concern other calls, which may share the same options.
-const UNRECORDED: [&str; 14] = [
+const UNRECORDED: [&str; 18] = [
     "threads",
     "device",
     "backend",
@@ -26,9 +26,13 @@ const UNRECORDED: [&str; 14] = [
     "item_column",
     "rating_column",
     "time_column",
+    "kind_column",
+    "amount_column",
+    "label_column",
     "vector_column",
     "header",
     "space",
+    "include_seen",
 ];
 const PRUNING: [&str; 4] = ["keep", "pruning", "marginals", "corruption"];
 
@@ -73,6 +77,7 @@ pub fn options_in_effect(training: &Training, job: &Job) -> Result<BTreeMap<Stri
     let mut options: BTreeMap<String, String> = settings.values().into_iter().collect();
     options.insert("alpha".into(), training.recipe.alignment.map_or(0.0, |alignment| alignment.alpha).to_string());
     options.insert("epochs".into(), training.recipe.stopping.epochs.to_string());
+    options.insert("refit".into(), training.recipe.refit_epochs.to_string());
     options.retain(|key, _| !UNRECORDED.contains(&key.as_str()) && !idle.0.contains_key(key));
     if was_searched(training.graph)
         && let Some(size) = training.given_graph.and_then(|graph| graph.options.get("neighbors"))
@@ -98,14 +103,29 @@ fn check_input(training: &Training, settings: &Settings, idle: &mut Idle) {
         idle.add(&["valid_share"], "validation interactions are given");
     } else if !settings.warm_start.is_empty() {
         idle.add(&["valid_share"], "a warm start holds nothing out for validation");
-    } else if settings.valid_share > 0.0 && training.splits.valid.pairs() == 0 {
+    } else if settings.valid_share.0 != Some(0.0) && training.splits.folds.is_empty() {
         idle.add(&["valid_share"], "that share is too few interactions to validate on");
+    }
+    if settings.split == Split::Last && settings.valid_share.0 != Some(0.0) {
+        idle.add(&["valid_share"], "split=last holds out one item of each user");
+    }
+    for name in settings.strengths.keys() {
+        if !training.splits.kinds.contains(&name.to_ascii_lowercase()) {
+            idle.add(&[&format!("strength.{name}")], "no event is of that kind");
+        }
+    }
+    if training.splits.training_events().all(|event| event.amount.is_nan()) {
+        idle.add(&["amount_power"], "no event has a quantity or a rating");
     }
     if is_given(Part::Test) {
         idle.add(&["test_share"], "test interactions are given");
     }
-    if training.splits.whole.is_none() {
-        idle.add(&["split", "refit"], "nothing is held out of the interactions");
+    if !training.splits.holds_anything_out() {
+        idle.add(&["refit"], "nothing is held out of the interactions");
+        // With times, the split also decides whether they are used.
+        if training.dataset.interactions(Part::Train).all(|source| source.times().is_none()) {
+            idle.add(&["split"], "nothing is held out of the interactions");
+        }
     }
 }
 
@@ -186,7 +206,7 @@ fn check_losses(recipe: &Recipe, idle: &mut Idle) {
 }
 
 fn check_stopping(splits: &Splits, idle: &mut Idle) {
-    if splits.valid_users.is_empty() {
+    if splits.valid.users.is_empty() {
         idle.add(&["patience", "tolerance"], "there is no validation to stop by");
     }
 }

@@ -4,20 +4,25 @@ mod backend;
 mod budget;
 mod builder;
 mod checkpoint;
+mod choice_weights;
 mod device;
 mod effects;
 mod evidence;
+mod figures;
 mod fit;
+mod forecast;
 mod fused;
 mod history;
 mod modalities;
 mod network;
+mod overlap;
 mod plan;
 mod prepare;
 mod problem;
 mod recipe;
 mod session;
 mod start;
+mod strengths;
 #[cfg(test)]
 mod tests;
 #[cfg(feature = "torch")]
@@ -25,6 +30,8 @@ mod torch;
 pub mod tune;
 mod validation;
 mod warm_start;
+mod weigh;
+mod weighing;
 
 use crate::{Dataset, ItemGraph, Model, Result, base::job::Job};
 pub use device::Processor;

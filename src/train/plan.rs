@@ -22,6 +22,8 @@ use std::iter;
 
 /// The bit that is set in the label of an edge that is dropped for the whole epoch. Every step's number is below it.
 pub const DROPPED: u16 = 0x8000;
+/// The label of an edge that aggregation sees in every step of an epoch, and that is no step's target.
+const NO_STEP: u16 = DROPPED - 1;
 /// How often BPR draws for a negative that the user hasn't seen, before it takes any item. Without a limit, a user who
 /// has seen everything would hang the epoch.
 const NEGATIVE_TRIES: usize = 8;
@@ -146,7 +148,16 @@ fn softmax_steps(problem: &Problem, softmax: Softmax, labels: &mut [u16], random
         *label = (interaction % step_count) as u16;
     }
     labels.shuffle(random);
-    let labelled = labels.iter().zip(problem.histories.pairs());
+    let mut has_target = vec![false; step_count];
+    for (interaction, label) in labels.iter_mut().enumerate() {
+        let chance = problem.weights.target_chance(interaction);
+        // A step's first interaction is always a target, so that no step is empty.
+        let is_first = !std::mem::replace(&mut has_target[usize::from(*label)], true);
+        if chance < 1.0 && !is_first && random.random::<f32>() >= chance {
+            *label = NO_STEP;
+        }
+    }
+    let labelled = labels.iter().zip(problem.histories.pairs()).filter(|&(&label, _)| label != NO_STEP);
     let pairs_by_step = Lists::group(step_count, labelled.map(|(&step, (user, item))| (step.into(), [user, item])))?;
 
     let mut steps = Vec::new();

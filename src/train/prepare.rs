@@ -6,7 +6,7 @@ use super::{
     effects::{self, Training},
     modalities,
     recipe::{Circumstances, Recipe},
-    start,
+    start, strengths,
     validation::Validation,
     warm_start::WarmStart,
 };
@@ -15,7 +15,9 @@ use crate::{
     base::job::Job,
     data::{
         catalog::{ABSENT, Catalog},
-        split::Splits,
+        log::{Choices, Log},
+        split::{Scheme, Splits},
+        strengths::Strengths,
     },
     graph::{
         Neighborhoods,
@@ -44,6 +46,10 @@ pub struct Prepared<'a> {
     /// With the items known only from interactions.
     pub catalog: Catalog<'a>,
     pub splits: Splits,
+    pub strengths: Strengths,
+    /// The interactions that nothing is held out of.
+    pub log: Log,
+    pub choices: Choices,
     pub recipe: Recipe,
     pub processor: Processor,
     pub warm_start: Option<WarmStart>,
@@ -63,23 +69,29 @@ impl<'a> Prepared<'a> {
         weights::check_names(dataset, given_graph.map_or(&[], |graph| &graph.modalities), settings)?;
         let mut catalog = Catalog::new(dataset, job)?;
         let splits = Splits::new(dataset, &mut catalog.items, job)?;
+        let strengths = strengths::learn(&splits, catalog.items.len(), job)?;
+        let log = splits.log_before(0, &strengths)?;
+        let choices = log.choices()?;
         let circumstances = Circumstances {
             items: catalog.items.len(),
-            interactions: splits.train.values().len(),
-            has_validation: !splits.valid_users.is_empty(),
+            interactions: choices.items.values().len(),
+            has_validation: !splits.valid.users.is_empty(),
+            holds_out_latest: matches!(splits.scheme, Scheme::Windows | Scheme::Time),
             is_warm_start: !settings.warm_start.is_empty(),
         };
         let recipe = Recipe::resolve(settings, circumstances);
-        check_size(&catalog, &splits, &recipe, processor, job)?;
+        check_size(&catalog, &choices, &recipe, processor, job)?;
         job.note(format!("training on {}", processor.name()))?;
 
         let warm_start = WarmStart::load(job)?;
         let (graph, modalities) = match given_graph {
             Some(given) if given.modalities.is_empty() => (edges_over(given, &catalog, job)?, Vec::new()),
-            Some(given) => weigh_and_prune(neighborhoods_over(given, &catalog, job)?, &catalog, &splits, &recipe, job)?,
+            Some(given) => {
+                weigh_and_prune(neighborhoods_over(given, &catalog, job)?, &catalog, &choices, &recipe, job)?
+            }
             None => {
                 let found = find_neighborhoods(&catalog, warm_start.as_ref(), processor, cache, job)?;
-                weigh_and_prune(found, &catalog, &splits, &recipe, job)?
+                weigh_and_prune(found, &catalog, &choices, &recipe, job)?
             }
         };
         let fitted = cache.projections.entry(settings.components).or_default();
@@ -94,6 +106,9 @@ impl<'a> Prepared<'a> {
             dataset,
             catalog,
             splits,
+            strengths,
+            log,
+            choices,
             recipe,
             processor,
             warm_start,
@@ -107,12 +122,12 @@ impl<'a> Prepared<'a> {
 
     /// `None` if too little is held out to choose by.
     pub fn validation(&self) -> Option<Validation<'_>> {
-        let Splits { valid, valid_users, .. } = &self.splits;
-        (!valid_users.is_empty()).then_some(Validation { truth: valid, users: valid_users })
+        let valid = &self.splits.valid;
+        (!valid.users.is_empty()).then_some(Validation { truth: &valid.truth, users: &valid.users })
     }
 }
 
-fn check_size(catalog: &Catalog, splits: &Splits, recipe: &Recipe, processor: Processor, job: &Job) -> Result<()> {
+fn check_size(catalog: &Catalog, choices: &Choices, recipe: &Recipe, processor: Processor, job: &Job) -> Result<()> {
     let items = catalog.items.len();
     let mut inputs = 0;
     for features in catalog.features() {
@@ -121,7 +136,7 @@ fn check_size(catalog: &Catalog, splits: &Splits, recipe: &Recipe, processor: Pr
         job.note(format!("{name}: {} numbers an item; missing for {missing} of {items} items", features.width()))?;
         inputs += start::kept_width(features, recipe);
     }
-    let size = budget::Size { users: splits.users.len(), items, interactions: splits.train.values().len(), inputs };
+    let size = budget::Size { users: choices.items.len(), items, interactions: choices.items.values().len(), inputs };
     let (encoder, _) = start::encoder(catalog, &[], recipe);
     budget::check(&size, budget::estimate(&size, &encoder, recipe, processor.is_gpu()), job)
 }
@@ -160,11 +175,11 @@ fn edges_over(given: &ItemGraph, catalog: &Catalog, job: &Job) -> Result<ItemGra
 fn weigh_and_prune(
     mut neighborhoods: Vec<Neighborhoods>,
     catalog: &Catalog,
-    splits: &Splits,
+    choices: &Choices,
     recipe: &Recipe,
     job: &Job,
 ) -> Result<(ItemGraph, Vec<ModalityRecord>)> {
-    let lifts = modalities::lifts(&neighborhoods, &splits.train, catalog.items.len())?;
+    let lifts = modalities::lifts(&neighborhoods, &choices.items, catalog.items.len())?;
     if recipe.weighs_by_lift {
         modalities::weigh_by_lift(&mut neighborhoods, &lifts, job)?;
     } else {

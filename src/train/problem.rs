@@ -1,9 +1,13 @@
 //! What the trainer learns from, in the form that its steps use.
 
-use super::recipe::{Alignment, AlignmentScope, Ranking, Recipe};
+use super::{
+    choice_weights::ChoiceWeights,
+    recipe::{Alignment, AlignmentScope, Ranking, Recipe},
+};
 use crate::{
     Matrix, Result,
     base::{job::Job, lists::Lists, memory},
+    data::log::Choices,
     graph::{
         co_occurrence::CoOccurrence,
         sparse::{self, Sparse},
@@ -36,6 +40,9 @@ pub struct Problem<'a> {
     /// Each node's neighbours. The first half of the edges are the interactions, in order; the second half are the same
     /// edges reversed, from items to users.
     pub adjacency: Lists<u32>,
+    /// One for each edge; empty if all are one.
+    pub edge_weights: Vec<f32>,
+    pub weights: ChoiceWeights,
     /// For each edge of the second half, the interaction that it reverses.
     pub reversed_interactions: Vec<u32>,
     /// The alignment loss's weighted neighbours of each item. Empty without alignment.
@@ -47,21 +54,27 @@ pub struct Problem<'a> {
 impl<'a> Problem<'a> {
     pub fn new(
         recipe: &'a Recipe,
-        histories: &'a Lists<u32>,
+        choices: &'a Choices,
         pruned: &Sparse,
         encoder: &'a Encoder,
         inputs: &'a [&'a Matrix],
         job: &'a Job,
     ) -> Result<Self> {
         let items = pruned.rows();
+        let histories = &choices.items;
         let adjacency = adjacency(histories, items)?;
+        let weights =
+            if recipe.weighs_choices { ChoiceWeights::new(choices, items)? } else { ChoiceWeights::default() };
         let interactions_by_item = Lists::group(items, histories.values().iter().copied().zip(0u32..))?;
         let biases = match recipe.ranking {
-            Ranking::Softmax(softmax) => interactions_by_item.iter().map(|own| softmax.bias(own.len())).collect(),
+            Ranking::Softmax(softmax) => {
+                let expected_targets = |own: &[u32]| own.iter().map(|&at| weights.target_chance(at as usize)).sum();
+                interactions_by_item.iter().map(|own| softmax.bias(expected_targets(own))).collect()
+            }
             Ranking::Bpr(_) => Vec::new(),
         };
         let neighbors = match recipe.alignment {
-            Some(alignment) => alignment_neighbors(alignment, pruned, histories, job)?,
+            Some(alignment) => alignment_neighbors(alignment, pruned, choices, job)?,
             None => Lists::default(),
         };
         Ok(Self {
@@ -73,6 +86,8 @@ impl<'a> Problem<'a> {
             inputs,
             histories,
             adjacency,
+            edge_weights: weights.of_edges(interactions_by_item.values())?,
+            weights,
             reversed_interactions: memory::collect(interactions_by_item.values().iter().copied())?,
             neighbors,
             biases,
@@ -104,18 +119,20 @@ fn adjacency(histories: &Lists<u32>, items: usize) -> Result<Lists<u32>> {
     Lists::group(users + items, to_items.chain(to_users))
 }
 
-fn alignment_neighbors(alignment: Alignment, pruned: &Sparse, histories: &Lists<u32>, job: &Job) -> Result<Lists<Hit>> {
+fn alignment_neighbors(alignment: Alignment, pruned: &Sparse, choices: &Choices, job: &Job) -> Result<Lists<Hit>> {
     let by_content = within_hops(pruned, alignment.hops)?;
     let neighbors = match alignment.scope {
-        AlignmentScope::Catalog => &by_content + &co_occurring(histories, pruned.rows(), job)?,
+        AlignmentScope::Catalog => &by_content + &co_occurring(choices, pruned.rows(), job)?,
         AlignmentScope::Batch => normalized_with_self_loops(&by_content),
     };
     sparse::to_links(&neighbors)
 }
 
 /// Edges from each item to its closest items by shared users.
-fn co_occurring(histories: &Lists<u32>, items: usize, job: &Job) -> Result<Sparse> {
-    let closest = CoOccurrence::new(histories, items)?.nearest(CO_OCCURRENCE_NEIGHBORS, job)?;
+fn co_occurring(choices: &Choices, items: usize, job: &Job) -> Result<Sparse> {
+    let strength = |at: usize| choices.strengths[at].min(1.0);
+    let closest =
+        CoOccurrence::new(&choices.items, items, strength, strength)?.nearest(CO_OCCURRENCE_NEIGHBORS, job)?;
     Ok(sparse::from_links(&closest)?.map(|_| CO_OCCURRENCE_WEIGHT))
 }
 

@@ -21,6 +21,8 @@ pub struct Circumstances {
     /// Whether there is enough held out to choose an epoch by.
     pub has_validation: bool,
     pub is_warm_start: bool,
+    /// Whether what is held out is all that came after some time.
+    pub holds_out_latest: bool,
 }
 
 #[derive(Debug, Clone)]
@@ -37,6 +39,8 @@ pub struct Recipe {
     pub initialization: Initialization,
     /// Whether each user's and item's row is scaled to length one before aggregation.
     pub unit_rows: bool,
+    /// Whether stronger and later choices count for more, instead of all alike as in the papers.
+    pub weighs_choices: bool,
     pub aggregation: Aggregation,
     pub edge_dropout: Option<EdgeDropout>,
     pub ranking: Ranking,
@@ -155,6 +159,7 @@ impl Recipe {
             embedding_width: settings.width,
             initialization: if is_default { Initialization::SmallNormal } else { Initialization::XavierUniform },
             unit_rows: is_tmlp,
+            weighs_choices: is_default,
             aggregation,
             edge_dropout: drops_edges
                 .then_some(EdgeDropout { share: settings.edge_dropout, sampling: settings.edge_sampling }),
@@ -175,7 +180,7 @@ impl Recipe {
                 // The papers go on after any gain.
                 tolerance: if is_default { settings.tolerance } else { 0.0 },
             },
-            refit_epochs: settings.refit,
+            refit_epochs: settings.refit.0.unwrap_or(usual_refit_epochs(circumstances)),
             evidence_links: settings.evidence.then_some(settings.links),
         }
     }
@@ -189,8 +194,8 @@ impl Recipe {
 
 impl Softmax {
     /// What is added to the cosine of an item with this many users, so that the vectors needn't learn popularity.
-    pub fn bias(&self, users: usize) -> f32 {
-        self.popularity * self.temperature * (users as f32).ln_1p()
+    pub fn bias(&self, users: f32) -> f32 {
+        self.popularity * self.temperature * users.ln_1p()
     }
 }
 
@@ -235,6 +240,11 @@ fn alignment(settings: &Settings, circumstances: Circumstances) -> Option<Alignm
     let alpha = settings.alpha.0.unwrap_or(by_density.min(LARGEST_ALPHA));
     let scope = if is_default_method(settings) { AlignmentScope::Catalog } else { AlignmentScope::Batch };
     (alpha > 0.0).then_some(Alignment { scope, alpha, tau: settings.tau, hops: settings.hops })
+}
+
+/// The latest events bring new users and items, which start from nothing and matter most.
+fn usual_refit_epochs(circumstances: Circumstances) -> usize {
+    if circumstances.holds_out_latest { 5 } else { 2 }
 }
 
 /// With validation these are only ceilings. Without it, they are about where validated runs stop; the papers' small

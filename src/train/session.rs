@@ -1,56 +1,78 @@
 //! One training run from its first epoch to the finished model.
 
 use super::{
-    backend::{TOWERS, Weights},
-    builder::{EvidenceSource, ModelBuilder, Purpose},
+    backend::{ITEMS, TOWERS, USERS, Weights},
+    builder::{Ingredients, ModelBuilder, Purpose},
     checkpoint::Checkpoint,
     device::Processor,
+    figures,
     fit::{self, Learned, Schedule},
+    forecast,
     fused::Fused,
     history::History,
     prepare::Prepared,
     problem::Problem,
     start,
+    warm_start::WarmStart,
+    weigh::{self, Fold, UserFilter},
+    weighing::Weighing,
 };
 use crate::{
     Matrix, Model, Result,
-    base::{job::Job, lists::Lists},
+    base::job::Job,
+    data::{
+        log::{Choices, Log},
+        split::Scheme,
+    },
     ensure,
     graph::sparse,
     model::{
         artifact::Users,
-        record::{Figures, Record},
+        forecaster::Forecaster,
+        popularity::Popularity,
+        record::{Figures, Record, ValidationRecord},
         training_state::{StateSource, TrainingState},
     },
 };
+use xxhash_rust::xxh3::xxh3_64;
+
+/// On the latest windows, one user in this many is kept from the fitting of the evidence, to be measured on.
+const USERS_PER_MEASURED: u64 = 3;
 
 pub struct Session<'a> {
     pub prepared: &'a Prepared<'a>,
     pub job: &'a Job,
 }
 
-impl Session<'_> {
+fn is_measured(user: u32) -> bool {
+    xxh3_64(&user.to_le_bytes()).is_multiple_of(USERS_PER_MEASURED)
+}
+
+impl<'a> Session<'a> {
     pub fn train(&self) -> Result<Model> {
-        let splits = &self.prepared.splits;
+        let Prepared { splits, choices, .. } = self.prepared;
         let start = self.starting_weights()?;
         let checkpoint = self.checkpoint(&start);
         let schedule = Schedule { checkpoint: checkpoint.as_ref(), ..self.schedule() };
-        let Learned { mut weights, vectors, history, layer_cosines } = self.learn(&splits.train, start, &schedule)?;
+        let Learned { mut weights, vectors, history, layer_cosines } = self.learn(choices, start, &schedule)?;
+        let mut record = Record { layer_cosines, ..self.record(history) };
 
-        let purpose = if splits.whole.is_some() { Purpose::Measuring } else { Purpose::Serving };
-        let mut model = self.first_model(vectors, &weights[TOWERS], purpose)?;
-        let mut record = Record { layer_cosines, ..self.record(&model, history)? };
+        let mut known = self.known_before_folds(vectors, &weights)?;
+        let weighing = self.validate(&known, &mut record)?;
+        let mut latest = known.swap_remove(known.len() - 1);
+        drop(known);
         // Test interactions that were cut from the log are about to be learned from.
-        if splits.test_is_held_out {
-            self.record_test_figures(&model, &mut record)?;
+        if splits.test_is_held_out() {
+            let model = latest.build(&weighing, Purpose::Measuring(&splits.test.users))?;
+            figures::test(&model, &latest, &splits.test, &mut record, self.job)?;
         }
-        if let Some(whole) = &splits.whole {
-            drop(model);
-            (model, weights) = self.refit(whole, weights, &record)?;
-            record.interactions = whole.values().len();
+        if splits.holds_anything_out() {
+            drop(latest);
+            (latest, weights) = self.refit(weights, record.epochs.len())?;
         }
-        if !splits.test_is_held_out {
-            self.record_test_figures(&model, &mut record)?;
+        let mut model = latest.build(&weighing, Purpose::Serving)?;
+        if !splits.test_is_held_out() {
+            figures::test(&model, &latest, &splits.test, &mut record, self.job)?;
         }
         self.finish(&mut model, record, weights)?;
         if let Some(checkpoint) = checkpoint {
@@ -65,16 +87,15 @@ impl Session<'_> {
         interrupt: &(dyn Fn(&History) -> bool + Sync),
         is_hopeless: &dyn Fn(&History) -> bool,
     ) -> Result<(History, Option<Figures>)> {
-        let splits = &self.prepared.splits;
-        ensure!(!splits.valid_users.is_empty(), BadInput, "there are too few validation interactions to tune on");
+        ensure!(self.prepared.validation().is_some(), BadInput, "there are too few validation interactions to tune on");
         let schedule = Schedule { interrupt, ..self.schedule() };
-        let learned = self.learn(&splits.train, self.starting_weights()?, &schedule)?;
+        let learned = self.learn(&self.prepared.choices, self.starting_weights()?, &schedule)?;
         if is_hopeless(&learned.history) {
             return Ok((learned.history, None));
         }
-        let model = self.first_model(learned.vectors, &learned.weights[TOWERS], Purpose::Measuring)?;
-        let figures = model.figures(&splits.valid, &splits.valid_users, self.job)?;
-        Ok((learned.history, Some(figures)))
+        let mut record = Record::default();
+        self.validate(&self.known_before_folds(learned.vectors, &learned.weights)?, &mut record)?;
+        Ok((learned.history, Some(record.valid)))
     }
 
     fn starting_weights(&self) -> Result<Weights<Matrix>> {
@@ -87,13 +108,13 @@ impl Session<'_> {
     }
 
     fn checkpoint(&self, start: &Weights<Matrix>) -> Option<Checkpoint> {
-        let Prepared { dataset, options, splits, graph, .. } = self.prepared;
+        let Prepared { dataset, options, splits, log, graph, .. } = self.prepared;
         let path = &self.job.settings.checkpoint;
         if path.is_empty() {
             return None;
         }
         let features = dataset.features().iter().map(|features| features.values());
-        Some(Checkpoint::new(path, options.clone(), splits, graph, start.iter().chain(features)))
+        Some(Checkpoint::new(path, options.clone(), log, &splits.valid.truth, graph, start.iter().chain(features)))
     }
 
     fn schedule(&self) -> Schedule<'_> {
@@ -107,10 +128,10 @@ impl Session<'_> {
         }
     }
 
-    fn learn(&self, histories: &Lists<u32>, start: Weights<Matrix>, schedule: &Schedule) -> Result<Learned> {
+    fn learn(&self, choices: &Choices, start: Weights<Matrix>, schedule: &Schedule) -> Result<Learned> {
         let Prepared { recipe, graph, content, projected, processor, .. } = self.prepared;
         let inputs = content.tower_inputs(projected);
-        let problem = Problem::new(recipe, histories, &graph.pruned, &content.layout.encoder, &inputs, self.job)?;
+        let problem = Problem::new(recipe, choices, &graph.pruned, &content.layout.encoder, &inputs, self.job)?;
         match *processor {
             Processor::Fused => fit::fit(Fused::new(&problem)?, &problem, start, schedule, self.job),
             #[cfg(feature = "torch")]
@@ -120,54 +141,111 @@ impl Session<'_> {
         }
     }
 
-    /// The model that has seen nothing held out.
-    fn first_model(&self, vectors: Matrix, towers: &Matrix, purpose: Purpose) -> Result<Model> {
-        let prepared = self.prepared;
-        let none = Figures::new();
-        let known = prepared.warm_start.as_ref().map_or(&none, |warm_start| warm_start.evidence());
-        let source = EvidenceSource { validation: prepared.validation(), known };
-        let builder = ModelBuilder { prepared, histories: &prepared.splits.train, job: self.job };
-        builder.build(vectors, towers, source, purpose)
+    fn forecaster(&self, log: &Log) -> Result<Option<Forecaster>> {
+        let recipe = &self.prepared.recipe;
+        if !log.clock.has_times() || recipe.evidence_links.is_none() {
+            return Ok(None);
+        }
+        forecast::fit(log, recipe.seed, self.job).map(Some)
     }
 
-    /// Goes on for a few epochs with the held-out interactions too, and keeps the evidence's weights.
-    fn refit(&self, whole: &Lists<u32>, start: Weights<Matrix>, record: &Record) -> Result<(Model, Weights<Matrix>)> {
-        let schedule = Schedule {
-            first_epoch: record.epochs.len(),
-            epochs: self.prepared.recipe.refit_epochs,
-            validation: None,
-            is_refit: true,
-            ..self.schedule()
-        };
-        let Learned { weights, vectors, .. } = self.learn(whole, start, &schedule)?;
-        let source = EvidenceSource { validation: None, known: &record.evidence };
-        let builder = ModelBuilder { prepared: self.prepared, histories: whole, job: self.job };
-        Ok((builder.build(vectors, &weights[TOWERS], source, Purpose::Serving)?, weights))
+    /// What is known before each fold or, without folds, from the training interactions, which `vectors` are of.
+    ///
+    /// Later folds take no more training. They aggregate the same weights over the interactions that have come since.
+    fn known_before_folds(&self, vectors: Matrix, weights: &Weights<Matrix>) -> Result<Vec<ModelBuilder<'a>>> {
+        let Self { prepared, job } = *self;
+        let forecaster = self.forecaster(&prepared.log)?;
+        let ingredients = |vectors| Ingredients { vectors, towers: &weights[TOWERS], forecaster: forecaster.as_ref() };
+        let mut known = vec![ModelBuilder::new(prepared, &prepared.log, &prepared.choices, ingredients(vectors), job)?];
+        for fold in 1..prepared.splits.folds.len() {
+            let log = prepared.splits.log_before(fold, &prepared.strengths)?;
+            let choices = log.choices()?;
+            let mut weights = weights.clone();
+            self.replace_untrained_rows(&mut weights, |_, _, row| row.fill(0.0))?;
+            let inferred = self.learn(&choices, weights, &Schedule { epochs: 0, ..self.schedule() })?;
+            known.push(ModelBuilder::new(prepared, &log, &choices, ingredients(inferred.vectors), job)?);
+        }
+        Ok(known)
     }
 
-    /// What there is to record of the first model, but for its test figures.
-    fn record(&self, model: &Model, history: History) -> Result<Record> {
+    /// Calls `replace` with the table, the number and the row of each user and item without training interactions.
+    /// Such a user's row is still random, and such an item's has only ever been pushed away.
+    fn replace_untrained_rows(
+        &self,
+        weights: &mut Weights<Matrix>,
+        replace: impl Fn(usize, usize, &mut [f32]),
+    ) -> Result<()> {
+        let histories = &self.prepared.choices.items;
+        for user in (0..histories.len()).filter(|&user| histories.get(user).is_empty()) {
+            replace(USERS, user, weights[USERS].row_mut(user));
+        }
+        let counts = Popularity::count(histories, weights[ITEMS].rows())?;
+        for item in (0..counts.len()).filter(|&item| counts[item] == 0) {
+            replace(ITEMS, item, weights[ITEMS].row_mut(item));
+        }
+        Ok(())
+    }
+
+    /// Weighs the evidence on the folds, and records their figures.
+    fn validate(&self, known: &[ModelBuilder], record: &mut Record) -> Result<Weighing> {
+        let splits = &self.prepared.splits;
+        let folds: Vec<Fold> =
+            known.iter().zip(&splits.folds).map(|(known, holdout)| Fold { known, holdout }).collect();
+        let earlier = self.prepared.warm_start.as_ref().map(WarmStart::weighing);
+        let usual = weigh::usual(&known[known.len() - 1], earlier);
+
+        // The other schemes are protocols whose figures are on all users.
+        let keeps_users_apart =
+            matches!(splits.scheme, Scheme::Windows | Scheme::Sessions) && known[0].evidence().is_some();
+        let is_fitted: UserFilter = &|user| !is_measured(user);
+        let weighings = weigh::fit(&folds, usual, keeps_users_apart.then_some(is_fitted), self.job)?;
+        figures::validate(
+            &folds,
+            &weighings.of_some,
+            &|user| !keeps_users_apart || is_measured(user),
+            record,
+            self.job,
+        )?;
+        Ok(weighings.of_all)
+    }
+
+    /// Goes on for a few epochs with the held-out interactions too.
+    fn refit(&self, mut start: Weights<Matrix>, first_epoch: usize) -> Result<(ModelBuilder<'a>, Weights<Matrix>)> {
+        let Self { prepared, job } = *self;
+        let log = prepared.splits.whole_log(&prepared.strengths)?;
+        let choices = log.choices()?;
+        let fresh = self.starting_weights()?;
+        self.replace_untrained_rows(&mut start, |table, number, row| row.copy_from_slice(fresh[table].row(number)))?;
+        drop(fresh);
+
+        let epochs = prepared.recipe.refit_epochs;
+        let schedule = Schedule { first_epoch, epochs, validation: None, is_refit: true, ..self.schedule() };
+        let Learned { weights, vectors, .. } = self.learn(&choices, start, &schedule)?;
+        let forecaster = self.forecaster(&log)?;
+        let ingredients = Ingredients { vectors, towers: &weights[TOWERS], forecaster: forecaster.as_ref() };
+        Ok((ModelBuilder::new(prepared, &log, &choices, ingredients, job)?, weights))
+    }
+
+    /// What there is to record, but for the figures.
+    fn record(&self, history: History) -> Record {
         let Prepared { dataset, splits, content, .. } = self.prepared;
         let given = dataset.features().iter().map(|features| features.name());
         let unused = given.filter(|&name| content.inputs().all(|(used, _)| used != name));
-        Ok(Record {
+        Record {
             options: self.prepared.options.clone(),
+            dates: splits.all_dates(),
             epochs: history.epochs,
             best_epoch: history.best_epoch,
             modalities: self.prepared.modalities.clone(),
             unused_features: unused.map(str::to_owned).collect(),
-            valid: model.figures(&splits.valid, &splits.valid_users, self.job)?,
-            valid_popularity: model.popularity_figures(&splits.valid, &splits.valid_users)?,
-            ..model.record().clone()
-        })
-    }
-
-    fn record_test_figures(&self, model: &Model, record: &mut Record) -> Result<()> {
-        let truth = &self.prepared.splits.test;
-        let users = truth.users();
-        record.test = model.figures(truth, &users, self.job)?;
-        record.test_popularity = model.popularity_figures(truth, &users)?;
-        Ok(())
+            validation: ValidationRecord {
+                scheme: splits.scheme,
+                folds: splits.folds.len(),
+                users: 0,
+                dates: splits.validation_dates(),
+            },
+            ..Record::default()
+        }
     }
 
     /// Adds the record and what a warm start needs, and takes out the users if they are not to be stored.
@@ -185,7 +263,8 @@ impl Session<'_> {
             trained.users = Users::default();
             state.user_table = Matrix::default();
         }
-        trained.record = record;
+        let built = std::mem::take(&mut trained.record);
+        trained.record = Record { interactions: built.interactions, evidence: built.evidence, ..record };
         trained.training_state = StateSource::InMemory(state.into());
         Ok(())
     }

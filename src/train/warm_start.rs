@@ -1,6 +1,9 @@
 //! Taking over what an earlier model learned.
 
-use super::backend::{ITEMS, USERS, Weights};
+use super::{
+    backend::{ITEMS, USERS, Weights},
+    weighing::Weighing,
+};
 use crate::{
     Ids, Matrix, Result,
     base::job::Job,
@@ -10,7 +13,6 @@ use crate::{
     model::{
         artifact::Artifact,
         content::{Content, ContentLayout},
-        record::Figures,
         training_state::TrainingState,
     },
 };
@@ -39,8 +41,13 @@ impl WarmStart {
         Earlier { items: &self.artifact.catalog().ids, modalities: &self.state.neighborhoods }
     }
 
-    pub fn evidence(&self) -> &Figures {
-        &self.artifact.trained.record.evidence
+    pub fn weighing(&self) -> Weighing {
+        let trained = &self.artifact.trained;
+        Weighing {
+            signals: trained.record.evidence.clone(),
+            recency: trained.dynamics.recency,
+            repeats: trained.dynamics.repeats,
+        }
     }
 
     /// `None` for a model without features.

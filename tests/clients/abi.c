@@ -163,6 +163,15 @@ static tmlp_dataset *make_dataset(const tmlp_features *features, const char *nei
     INVALID("part is 7", tmlp_dataset_add_interactions, dataset, 7, &one, &one, NULL);
     INVALID("1 users but 3 items", tmlp_dataset_add_interactions, dataset, TMLP_TRAIN, &one, &three, NULL);
     EACH_BAD_LIST(tmlp_dataset_add_interactions, dataset, TMLP_TRAIN, bad, &one, NULL)
+#define EVENTS(...) &(tmlp_interactions){.struct_size = sizeof(tmlp_interactions), __VA_ARGS__}
+    const float amounts[] = {1, NAN, INFINITY};
+    INVALID("dataset is NULL", tmlp_dataset_add, NULL, TMLP_TEST, EVENTS(.users = &one, .items = &one));
+    INVALID("interactions is NULL", tmlp_dataset_add, dataset, TMLP_TEST, NULL);
+    INVALID("struct_size", tmlp_dataset_add, dataset, TMLP_TEST, &(tmlp_interactions){.users = &one, .items = &one});
+    INVALID("1 interactions but 3 kinds", tmlp_dataset_add, dataset, TMLP_TEST, EVENTS(.users = &one, .items = &one, .kinds = &three));
+    FAILS(TMLP_BAD_INPUT, "infinite", tmlp_dataset_add, dataset, TMLP_TEST, EVENTS(.users = &three, .items = &three, .amounts = amounts));
+    EACH_BAD_LIST(tmlp_dataset_add, dataset, TMLP_TEST, EVENTS(.users = &one, .items = &one, .kinds = bad))
+    OK(tmlp_dataset_add, dataset, TMLP_TEST, EVENTS(.users = &one, .items = &one, .amounts = amounts, .kinds = &one));
     OK(tmlp_dataset_add_interactions, dataset, TMLP_VALID, &empty, &empty, NULL);
     OK(tmlp_dataset_add_interactions, dataset, TMLP_TEST, &three, &three, neighbors);
     INVALID("dataset is NULL", tmlp_dataset_read_interactions, NULL, TMLP_TRAIN, table_path, NULL);
@@ -262,7 +271,7 @@ static void test_model(const tmlp_model *model, const tmlp_features *vectors, co
     INVALID("out is NULL", tmlp_evaluate, model, dataset, NULL, NULL);
     INVALID("struct_size is 0", tmlp_evaluate, model, dataset, NULL, &unsized);
     OK(tmlp_evaluate, model, dataset, NULL, &figures);
-    CHECK(figures.users == 3);
+    CHECK(figures.users + figures.repeats == 3);
     CHECK(figures.coverage[2] > figures.coverage[0]);
 }
 
@@ -312,7 +321,7 @@ static void *with_size(const void *whole, size_t whole_size, size_t size) {
 }
 
 static void test_struct_sizes(const tmlp_model *model, tmlp_query query, tmlp_result result) {
-    const size_t query_sizes[] = {offsetof(tmlp_query, history), offsetof(tmlp_query, vector), sizeof query + 16};
+    const size_t query_sizes[] = {offsetof(tmlp_query, history), offsetof(tmlp_query, history_times), sizeof query + 16};
     const size_t result_sizes[] = {offsetof(tmlp_result, ids), offsetof(tmlp_result, reasons), sizeof result + 16};
     for (int at = 0; at < 3; at++) {
         tmlp_query *other_query = with_size(&query, sizeof query, query_sizes[at]);
@@ -369,7 +378,11 @@ static void test_queries(const tmlp_model *model) {
         INVALID("has 0 numbers", ask, model, QUERY(.vector = scores, .candidates = &one), &result);
         INVALID("filters is NULL", ask, model, QUERY(.user = &one, .filter_count = 1), &result);
         INVALID("an element is NULL", ask, model, QUERY(.user = &one, .filters = &no_filter, .filter_count = 1), &result);
-        FAILS(TMLP_UNSUPPORTED, "flags", ask, model, QUERY(.user = &one, .flags = 4), &result);
+        FAILS(TMLP_UNSUPPORTED, "flags", ask, model, QUERY(.user = &one, .flags = 1 << 30), &result);
+        INVALID("history_times is NULL", ask, model, QUERY(.history = &one, .history_time_count = 1), &result);
+        INVALID("history_amounts is NULL", ask, model, QUERY(.history = &one, .history_amount_count = 1), &result);
+        INVALID("1 items but 3 kinds", ask, model, QUERY(.history = &one, .history_kinds = &three, .candidates = &one), &result);
+        EACH_BAD_LIST(ask, model, QUERY(.history = &one, .history_kinds = bad), &result)
         EACH_BAD_LIST(ask, model, QUERY(.user = bad), &result)
         EACH_BAD_LIST(ask, model, QUERY(.history = bad), &result)
         EACH_BAD_LIST(ask, model, QUERY(.user = &one, .exclude = bad), &result)

@@ -101,10 +101,10 @@ fn number(value: &Value) -> f64 {
 }
 
 #[test]
-fn synth_writes_as_many_distinct_interactions_as_asked() {
+fn synth_writes_as_many_interactions_as_asked() {
     let folder = Folder::with_shop();
-    let distinct = folder.run("tail -n +2 interactions.tsv | cut -f 1,2 | sort -u | wc -l");
-    assert_eq!(distinct, "8000\n");
+    let rows = folder.run("tail -n +2 interactions.tsv | wc -l");
+    assert_eq!(rows, "8000\n");
 }
 
 #[test]
@@ -146,7 +146,7 @@ fn the_recall_that_eval_reports_is_that_of_the_table_that_topn_prints() {
     const MEAN_RECALL: &str = r#"
         FNR == 1 { next }
         FILENAME == "top.tsv" { recommended[$1, $2]; next }
-        {
+        !counted[$1, $2]++ {
             wanted[$1]++
             found[$1] += (($1, $2) in recommended)
         }
@@ -159,8 +159,8 @@ fn the_recall_that_eval_reports_is_that_of_the_table_that_topn_prints() {
         }"#;
     let folder = Folder::with_model();
 
-    let evaluation = folder.json("tmlp eval model --test test.tsv --json");
-    folder.run("tmlp topn model --all-users -n 20 > top.tsv");
+    let evaluation = folder.json("tmlp eval model --test test.tsv --include-seen --json");
+    folder.run("tmlp topn model --all-users --include-seen -n 20 > top.tsv");
 
     let recall = folder.run(&format!("awk '{MEAN_RECALL}' top.tsv test.tsv"));
     let recall: f64 = recall.trim().parse().unwrap();
@@ -239,7 +239,7 @@ fn eval_tells_a_better_model_from_a_worse_one() {
 fn a_comparison_counts_unknown_users_as_misses() {
     let folder = Folder::with_good_and_poor_models();
 
-    let evaluation = folder.json("tmlp eval poor --baseline good --test test.tsv --json");
+    let evaluation = folder.json("tmlp eval poor --baseline good --test test.tsv --include-seen --json");
 
     assert!(number(&evaluation["unknown_users"]) > 20.0, "{evaluation}");
     let overall = &evaluation["comparison"]["overall"];
@@ -377,4 +377,44 @@ fn the_reference_of_options_is_current() {
     let generated = run(root(), "tmlp options");
     let committed = fs::read_to_string(root().join("docs/options.md")).unwrap();
     assert!(generated == committed, "docs/options.md is stale: run `make generate`");
+}
+
+#[test]
+fn training_says_what_its_figures_are_of() {
+    let folder = Folder::with_shop();
+
+    let timed = folder.run(&format!("tmlp train {DATA} --out model"));
+    let timeless = folder.run(&format!("tmlp train {DATA} --set time_column=none --out other"));
+    folder.run("tmlp report model --out report.html");
+
+    for words in ["learned from 2024-", "validated on the latest", "by trending alone", "by buying again alone"] {
+        assert_contains(&timed, words);
+    }
+    assert_contains(&timeless, "validated on a random split");
+    assert_contains(&folder.read("report.html"), "Validation is on the latest");
+}
+
+#[test]
+fn a_history_is_ordered_by_its_times_in_an_argument_or_a_table() {
+    let folder = Folder::with_model();
+    folder.write("cart.csv", "user,item,time\nnew,3,2025-01-03\nnew,1,2025-01-01\nnew,2,2025-01-02\n");
+    let items = |arguments: &str| folder.run(&format!("tmlp topn model {arguments} | cut -f 2,3"));
+
+    let in_order = items("--history 1,2,3 --times 2025-01-01,2025-01-02,2025-01-03");
+
+    assert_eq!(items("--history 2,3,1 --times 1735776000,1735862400,1735689600"), in_order);
+    assert_eq!(items("--histories cart.csv"), in_order);
+    assert_ne!(items("--history 3,2,1"), items("--history 1,2,3"));
+    assert_eq!(
+        folder.run("tmlp topn model --histories cart.csv --buy-again | tail -n +2 | cut -f 2 | sort"),
+        "1\n2\n3\n"
+    );
+}
+
+#[test]
+fn eval_says_how_many_repeats_it_leaves_out() {
+    let folder = Folder::with_model();
+
+    assert_contains(&folder.run("tmlp eval model --test test.tsv"), "are left out; --include-seen counts them");
+    assert_contains(&folder.run("tmlp eval model --test test.tsv --include-seen"), "count too");
 }

@@ -98,6 +98,7 @@ struct RandomQuery {
     filters: Vec<RandomFilter>,
     offset: usize,
     include_seen: bool,
+    buy_again: bool,
     n: usize,
 }
 
@@ -116,6 +117,7 @@ impl RandomQuery {
         }
         query.offset = pick(&[0, 0, 0, 7, items], random);
         query.include_seen = random.random_bool(0.2);
+        query.buy_again = random.random_bool(0.15) && (query.user.is_some() || query.history.is_some());
         query.n = pick(&[0, 1, 10, 20, 20, 300, items + 5], random);
         query
     }
@@ -161,7 +163,9 @@ impl RandomQuery {
             filters,
             offset: self.offset,
             include_seen: self.include_seen,
+            buy_again: self.buy_again,
             fallback: true,
+            ..Query::default()
         }
     }
 
@@ -179,12 +183,16 @@ impl RandomQuery {
     fn eligible_items(&self, model: &Model) -> Vec<u64> {
         let mut barred: HashSet<u64> = self.exclude.iter().flatten().copied().collect();
         barred.extend(self.like);
-        if !self.include_seen {
+        if !self.include_seen && !self.buy_again {
             barred.extend(self.seen_items(model));
         }
 
         let mut items: Vec<u64> = (0..model.item_count() as u64).collect();
         items.retain(|item| !barred.contains(item));
+        if self.buy_again {
+            let seen = self.seen_items(model);
+            items.retain(|item| seen.contains(item));
+        }
         if let Some(candidates) = &self.candidates {
             let candidates: HashSet<_> = candidates.iter().collect();
             items.retain(|item| candidates.contains(item));
@@ -196,7 +204,7 @@ impl RandomQuery {
     }
 
     fn brute_force(&self, model: &Model) -> Vec<Hit> {
-        let scores = all_scores(model, Query { exclude: None, offset: 0, ..self.as_query(&[]) });
+        let scores = all_scores(model, Query { exclude: None, offset: 0, buy_again: false, ..self.as_query(&[]) });
         // These scores come from the model too, so they are checked where they are plain dot products.
         if let Some(vector) = &self.vector {
             for (row, &score) in (0..).zip(&scores) {

@@ -3,6 +3,7 @@
 use crate::{
     common::*,
     hostile::{self, ModelFile, VERSION_OFFSET},
+    logs,
 };
 use rand::RngExt;
 use serde_json::json;
@@ -304,8 +305,9 @@ fn resealing_an_undamaged_model_changes_nothing() {
 
 #[test]
 fn damage_behind_right_checksums_never_panics() {
-    for whole in files_of_each_version() {
-        assert_survives_damage(&whole, 1000, hostile::model);
+    let with_times = saved(&train(&logs::as_training(&logs::log_of_tastes()[..300]), "epochs=1 width=4"));
+    for whole in files_of_each_version().into_iter().chain([with_times]) {
+        assert_survives_damage(&whole, 700, hostile::model);
     }
 }
 

@@ -19,7 +19,7 @@ pub const VERSION_OFFSET: usize = 8;
 const ALIGNMENT: usize = 64;
 
 static OPTIONS: LazyLock<Options> = LazyLock::new(|| Options::from_pairs([("threads", "1")]).unwrap());
-/// A table's times and ratings are parsed only when an option needs them.
+/// With these, a time or a rating that can't be read is an error.
 static OPTIONS_WITH_TIMES_AND_RATINGS: LazyLock<Options> =
     LazyLock::new(|| Options::from_pairs([("threads", "1"), ("split", "time"), ("min_rating", "2")]).unwrap());
 
@@ -111,6 +111,7 @@ fn try_to_grow(model: &Model) -> Option<Model> {
 fn query_every_way(model: &Model, scratch: &mut Scratch) {
     let mut queries: Vec<Query> = (0..4).filter_map(|row| model.user_id(row)).map(Query::user).collect();
     let last_row = model.item_count() as u32 - 1;
+    queries.extend(model.user_id(0).map(|user| Query { include_seen: true, ..Query::user(user) }));
     queries.push(Query::like(model.item_id(0).unwrap()));
     queries.push(Query::like(model.item_id(last_row).unwrap()));
     queries.push(Query { fallback: true, ..Query::default() });

@@ -30,6 +30,15 @@ fn read_pairs(bytes: impl AsRef<[u8]>, settings: &str) -> String {
     pairs_in(&read_table(bytes, settings).unwrap(), Part::Train)
 }
 
+/// [`read_pairs`] without the rows that are rated too low.
+#[track_caller]
+fn chosen_pairs(bytes: impl AsRef<[u8]>, settings: &str) -> String {
+    let dataset = read_table(bytes, settings).unwrap();
+    let source = dataset.interactions(Part::Train).next().unwrap();
+    let chosen = source.iter().zip(source.amounts().unwrap()).filter(|&(_, &amount)| amount > 0.0);
+    chosen.map(|((user, item), _)| format!("{user}>{item}")).collect::<Vec<_>>().join(" ")
+}
+
 #[track_caller]
 fn assert_reads_as_clean(bytes: impl AsRef<[u8]>) {
     assert_eq!(read_pairs(bytes, ""), CLEAN);
@@ -116,13 +125,13 @@ fn a_table_may_be_parquet() {
 fn options_name_columns_and_filter_rows() {
     let table = "what,who,marks,when\n007,1,4,5\nb2,1,\"4,5\",6\nb3,1,2,7\n007,22,5,8\n";
     let settings = "user_column=who item_column=What rating_column=marks time_column=when min_rating=4";
-    assert_eq!(read_pairs(table, settings), CLEAN);
+    assert_eq!(chosen_pairs(table, settings), CLEAN);
 }
 
 #[test]
 fn options_filter_the_rows_of_parquet_too() {
     let table = fixture_bytes("interactions.parquet");
-    assert_eq!(read_pairs(table, "min_rating=4 split=time"), "1>007 22>007");
+    assert_eq!(chosen_pairs(table, "min_rating=4 split=time"), "1>007 22>007");
 }
 
 #[test]
@@ -207,13 +216,13 @@ fn a_gzipped_table_that_is_cut_short_is_refused() {
 }
 
 #[test]
-fn row_order_and_repeats_make_no_difference_to_the_model() {
-    let mut pairs: Vec<_> = shop_pairs().collect();
-    pairs.extend(shop_pairs().take(50));
-    pairs.reverse();
-    let mut table = String::from("Item;User\r\n");
-    for (user, item) in pairs {
-        table += &format!("{item};{user}\r\n");
+fn row_order_and_rows_given_twice_make_no_difference_to_the_model() {
+    let mut rows: Vec<_> = shop_pairs().zip(&SHOP.times).collect();
+    rows.extend_from_within(..50);
+    rows.reverse();
+    let mut table = String::from("Item;User;Time\r\n");
+    for ((user, item), time) in rows {
+        table += &format!("{item};{user};{time}\r\n");
     }
     let mut dataset = read_table(table, "").unwrap();
     for features in shop_features(0..SHOP_ITEMS, |row| row) {

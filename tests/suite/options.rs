@@ -16,7 +16,10 @@ struct OptionGroup {
 }
 
 const GROUPS: &[OptionGroup] = &[
-    OptionGroup { shared: "", changes: "seed=2 split=time valid_share=0.2 test_share=0.1 core=5" },
+    OptionGroup {
+        shared: "",
+        changes: "seed=2 split=time split=last split=random valid_share=0.2 test_share=0.1 core=5",
+    },
     OptionGroup { shared: "", changes: "weight.text=9 neighbors=5 keep=3 pruning=random pruning=none corruption=0.2" },
     OptionGroup { shared: "", changes: "model=bpr preset=paper width=8 aggregator=layergcn layers=1" },
     OptionGroup { shared: "", changes: "components=8 depth=3 hidden=8 activation=relu dropout=0.2 fuser=linear" },
@@ -34,17 +37,23 @@ const GROUPS: &[OptionGroup] = &[
 
 /// These have tests of their own: they need libtorch, or change something other than a trained model's answers.
 const TESTED_ELSEWHERE: &[&str] = &[
+    "amount_column",
+    "amount_power",
     "backend",
     "checkpoint",
     "device",
     "header",
+    "include_seen",
     "item_column",
+    "kind_column",
+    "label_column",
     "memory_gb",
     "meta",
     "min_rating",
     "rating_column",
     "simd",
     "space",
+    "strength",
     "threads",
     "time_column",
     "user_column",

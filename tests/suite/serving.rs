@@ -1,6 +1,7 @@
 //! What a score is made of, what happens to unknown ids, and how filters and new items behave.
 
 use crate::common::*;
+use std::{collections::BTreeSet, sync::LazyLock};
 use tmlp::{
     ErrorKind, Features, Filter, FilterKind, Hit, IdList, Matrix, Model, Options, Outcome, Query, Result, Scratch,
     kernels::float,
@@ -11,6 +12,12 @@ const USER: u32 = 5;
 /// Allows for rounding in scores that are summed in another order.
 const TOLERANCE: f32 = 1e-4;
 
+/// The shop without times and repeats, where every item of a history counts alike.
+static TIMELESS: LazyLock<Model> = LazyLock::new(|| {
+    let pairs: BTreeSet<UserItem> = shop_pairs().collect();
+    train(&dataset_of(pairs, shop_features(0..SHOP_ITEMS, |row| row)), MODEL_OPTIONS)
+});
+
 fn user_query() -> Query<'static> {
     Query::user(u64::from(USER))
 }
@@ -18,18 +25,18 @@ fn user_query() -> Query<'static> {
 /// The weight of the link from `item` to each item: what a `like` query scores beyond its dot product.
 fn links_from(item: u32) -> Vec<f32> {
     // `like` asks with the item's direction, which leaves out the popularity bias in the last column.
-    let mut direction = MODEL.item_vector(item).unwrap().to_vec();
-    direction[MODEL.width() - 1] = 0.0;
+    let mut direction = TIMELESS.item_vector(item).unwrap().to_vec();
+    direction[TIMELESS.width() - 1] = 0.0;
     float::normalize(&mut direction);
 
-    let scores = all_scores(&MODEL, Query::like(u64::from(item)));
-    let dot_products = all_scores(&MODEL, Query::vector(&direction));
+    let scores = all_scores(&TIMELESS, Query::like(u64::from(item)));
+    let dot_products = all_scores(&TIMELESS, Query::vector(&direction));
     scores.iter().zip(dot_products).map(|(score, dot_product)| score - dot_product).collect()
 }
 
 /// [`links_from`] each item of the user's history.
 fn links_from_history() -> Vec<Vec<f32>> {
-    let history = MODEL.user_history(USER).unwrap();
+    let history = TIMELESS.user_history(USER).unwrap();
     let links: Vec<_> = history.iter().map(|&item| links_from(item)).collect();
     assert!(links.iter().flatten().any(|&weight| weight > 0.05), "the history has no links to test with");
     links
@@ -38,9 +45,9 @@ fn links_from_history() -> Vec<Vec<f32>> {
 #[test]
 fn a_score_is_the_dot_product_plus_the_historys_links() {
     let links = links_from_history();
-    let dot_products = all_scores(&MODEL, Query::vector(&MODEL.user_vector(USER).unwrap()));
+    let dot_products = all_scores(&TIMELESS, Query::vector(&TIMELESS.user_vector(USER).unwrap()));
 
-    let scores = all_scores(&MODEL, user_query());
+    let scores = all_scores(&TIMELESS, user_query());
 
     for (item, score) in scores.into_iter().enumerate() {
         let link_sum: f32 = links.iter().map(|weights| weights[item]).sum();
@@ -52,11 +59,11 @@ fn a_score_is_the_dot_product_plus_the_historys_links() {
 
 #[test]
 fn the_reason_for_a_hit_is_the_history_item_with_the_strongest_link() {
-    let history = MODEL.user_history(USER).unwrap();
+    let history = TIMELESS.user_history(USER).unwrap();
     let links = links_from_history();
     let mut scratch = Scratch::default();
 
-    let mut answer = MODEL.topn(&user_query(), 10, &mut scratch).unwrap();
+    let mut answer = TIMELESS.topn(&user_query(), 10, &mut scratch).unwrap();
 
     for (hit, reason) in answer.hits.iter().zip(answer.reasons().unwrap()) {
         let weights: Vec<f32> = links.iter().map(|weights| weights[hit.row as usize]).collect();
@@ -70,9 +77,9 @@ fn the_reason_for_a_hit_is_the_history_item_with_the_strongest_link() {
 fn extra_items_join_a_users_history_once() {
     let recommend_with = |extra: &[u64]| {
         let query = Query { history: Some(IdList::Integers(extra)), ..user_query() };
-        MODEL.recommend(&query, 10).unwrap()
+        TIMELESS.recommend(&query, 10).unwrap()
     };
-    let stored: Vec<u64> = MODEL.user_history(USER).unwrap().iter().map(|&row| row.into()).collect();
+    let stored: Vec<u64> = TIMELESS.user_history(USER).unwrap().iter().map(|&row| row.into()).collect();
     let unknown = 99_999;
     let without_extra = recommend_with(&[]);
     let best = without_extra[0].row.into();
@@ -130,15 +137,15 @@ fn an_unknown_candidate_scores_nan() {
 }
 
 #[test]
-fn the_fallback_scores_items_by_their_number_of_users() {
+fn without_times_the_fallback_scores_items_by_their_number_of_users() {
     let mut user_counts = [0; SHOP_ITEMS as usize];
-    for &item in &SHOP.items {
+    for (_, item) in shop_pairs().collect::<BTreeSet<_>>() {
         user_counts[item as usize] += 1;
     }
     let most_users = user_counts.into_iter().max().unwrap();
     let mut scratch = Scratch::default();
 
-    let answer = MODEL.topn(&Query { fallback: true, ..Query::user("nobody") }, 1, &mut scratch).unwrap();
+    let answer = TIMELESS.topn(&Query { fallback: true, ..Query::user("nobody") }, 1, &mut scratch).unwrap();
 
     assert!(answer.outcome.fallback);
     assert_eq!(answer.hits[0].score, most_users as f32);

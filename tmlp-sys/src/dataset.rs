@@ -3,12 +3,12 @@
 use crate::{
     error::{tmlp_error, tmlp_status},
     features::{read_item_ids, tmlp_features},
-    ffi::{In, Out},
+    ffi::{Growable, In, Out},
     guard::guard,
     ids::tmlp_ids,
     options::tmlp_options,
 };
-use std::ffi::c_char;
+use std::{ffi::c_char, mem::offset_of};
 use tmlp::{Dataset, Interactions, NeighborLists, Part, Result, base::memory, error};
 
 /// Interactions, features and neighbour lists. Calls may share it while none changes it.
@@ -33,8 +33,56 @@ pub extern "C" fn tmlp_dataset_new(out: Out<Out<tmlp_dataset>>, error: Out<Out<t
     guard(error, || out.create(|| Ok(tmlp_dataset(Dataset::new()))))
 }
 
-/// Adds to a part: users[i] chose items[i]. Repeats count once. `times` may be NULL; only their order matters, but if
-/// you also read files, use their unit, microseconds since 1970.
+/// Events in columns: users[i] chose items[i]. The other columns are NULL, or have a value for each event.
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub struct tmlp_interactions {
+    pub struct_size: usize,
+    pub users: In<tmlp_ids>,
+    pub items: In<tmlp_ids>,
+    /// Seconds, milliseconds, microseconds or nanoseconds since 1970; their size tells which.
+    pub times: In<i64>,
+    /// Quantities, ratings or weights. Zero means seen but not chosen, less takes back, and NaN means unknown.
+    pub amounts: In<f32>,
+    /// Names such as "view" and "purchase", whose strengths are learned, or set with the option strength.NAME.
+    pub kinds: In<tmlp_ids>,
+}
+
+// SAFETY: it holds only integers and pointers.
+unsafe impl Growable for tmlp_interactions {
+    const SMALLEST: usize = offset_of!(Self, times);
+}
+
+impl tmlp_interactions {
+    fn add_to(&self, dataset: Out<tmlp_dataset>, part: i32) -> Result<()> {
+        let dataset = &mut dataset.get("dataset")?.0;
+        let users = self.users.list("users")?;
+        let items = self.items.list("items")?;
+        let times = if self.times.is_null() { None } else { Some(self.times.slice(users.len(), "times")?) };
+        let part = part_of(part)?;
+        let mut interactions = Interactions::new(users, items, times)?;
+        if !self.amounts.is_null() {
+            interactions = interactions.with_amounts(self.amounts.slice(users.len(), "amounts")?)?;
+        }
+        if let Some(kinds) = self.kinds.optional_list("kinds")? {
+            interactions = interactions.with_kinds(kinds)?;
+        }
+        dataset.add_interactions(part, interactions)
+    }
+}
+
+/// Adds to a part.
+#[unsafe(no_mangle)]
+pub extern "C" fn tmlp_dataset_add(
+    dataset: Out<tmlp_dataset>,
+    part: i32,
+    interactions: In<tmlp_interactions>,
+    error: Out<Out<tmlp_error>>,
+) -> tmlp_status {
+    guard(error, || interactions.load("interactions")?.add_to(dataset, part))
+}
+
+/// tmlp_dataset_add for events without amounts and kinds. `times` may be NULL.
 #[unsafe(no_mangle)]
 pub extern "C" fn tmlp_dataset_add_interactions(
     dataset: Out<tmlp_dataset>,
@@ -44,15 +92,9 @@ pub extern "C" fn tmlp_dataset_add_interactions(
     times: In<i64>,
     error: Out<Out<tmlp_error>>,
 ) -> tmlp_status {
-    guard(error, || {
-        let dataset = &mut dataset.get("dataset")?.0;
-        let users = users.list("users")?;
-        let items = items.list("items")?;
-        let times = if times.is_null() { None } else { Some(times.slice(users.len(), "times")?) };
-        let part = part_of(part)?;
-        let interactions = Interactions::new(users, items, times)?;
-        dataset.add_interactions(part, interactions)
-    })
+    let struct_size = size_of::<tmlp_interactions>();
+    let interactions = tmlp_interactions { struct_size, users, items, times, amounts: In::NULL, kinds: In::NULL };
+    guard(error, || interactions.add_to(dataset, part))
 }
 
 /// Adds a delimited or Parquet table to a part (docs/input.md).

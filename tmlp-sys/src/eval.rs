@@ -8,6 +8,7 @@ use crate::{
     model::tmlp_model,
     options::tmlp_options,
 };
+use std::mem::offset_of;
 use tmlp::eval::{Evaluation, metrics::CUTOFFS};
 
 /// A model's figures. Each array holds the metric at 10, 20 and 50.
@@ -24,11 +25,13 @@ pub struct tmlp_evaluation {
     pub precision: [f64; 3],
     pub map: [f64; 3],
     pub coverage: [f64; 3],
+    /// Test interactions whose user the model knows to have seen the item. They count only with include_seen=true.
+    pub repeats: usize,
 }
 
 // SAFETY: it holds only numbers.
 unsafe impl Growable for tmlp_evaluation {
-    const SMALLEST: usize = size_of::<Self>();
+    const SMALLEST: usize = offset_of!(Self, repeats);
 }
 
 impl tmlp_evaluation {
@@ -44,6 +47,7 @@ impl tmlp_evaluation {
             precision: at_each_cutoff("precision"),
             map: at_each_cutoff("map"),
             coverage: at_each_cutoff("coverage"),
+            repeats: evaluation.repeats,
         }
     }
 }

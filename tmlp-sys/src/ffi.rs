@@ -43,6 +43,8 @@ impl<T> Clone for In<T> {
 impl<T> Copy for In<T> {}
 
 impl<T> In<T> {
+    pub const NULL: Self = Self(std::ptr::null());
+
     #[cfg(test)]
     pub fn from_raw(pointer: *const T) -> Self {
         Self(pointer)

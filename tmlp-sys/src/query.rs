@@ -16,12 +16,14 @@ use tmlp::{Answer, ErrorKind, Filter, Model, Query, Result, Scratch, base::memor
 /// The working memory of queries, to any model. With one, a warm query allocates nothing. One thread at a time.
 pub struct tmlp_scratch(Scratch);
 
-/// Lets items of the history be recommended.
+/// Ranks the items of the history too, by how likely they are to be chosen again.
 pub const TMLP_INCLUDE_SEEN: u64 = 1;
-/// Answers with the most popular items, instead of TMLP_NOT_FOUND, when nothing in the query is known.
+/// Answers with the trending items, instead of TMLP_NOT_FOUND, when nothing in the query is known.
 pub const TMLP_FALLBACK: u64 = 2;
+/// Ranks only the items that the user has chosen before.
+pub const TMLP_BUY_AGAIN: u64 = 4;
 
-const KNOWN_FLAGS: u64 = TMLP_INCLUDE_SEEN | TMLP_FALLBACK;
+const KNOWN_FLAGS: u64 = TMLP_INCLUDE_SEEN | TMLP_FALLBACK | TMLP_BUY_AGAIN;
 
 /// Whom to recommend for: set `user`, `history`, both, `like` or `vector`. The rest is optional. A list that is NULL is
 /// absent, while one with count 0 is empty. Unknown items in a list are skipped and counted.
@@ -31,7 +33,7 @@ pub struct tmlp_query {
     pub struct_size: usize,
     /// One id.
     pub user: In<tmlp_ids>,
-    /// A session's items, or what `user` has chosen since training.
+    /// A session's items, or what `user` has chosen since training, oldest first. Repeats count.
     pub history: In<tmlp_ids>,
     /// One item to find similar ones to. It is never among them.
     pub like: In<tmlp_ids>,
@@ -47,8 +49,15 @@ pub struct tmlp_query {
     pub filter_count: usize,
     /// The number of best hits to skip, for paging.
     pub offset: usize,
-    /// TMLP_INCLUDE_SEEN and TMLP_FALLBACK, ORed.
+    /// TMLP_INCLUDE_SEEN, TMLP_FALLBACK and TMLP_BUY_AGAIN, ORed.
     pub flags: u64,
+    /// Each is absent, or has a value for each item of `history`, as in tmlp_interactions. Without times, the items are
+    /// taken to be of just now.
+    pub history_times: In<i64>,
+    pub history_time_count: usize,
+    pub history_amounts: In<f32>,
+    pub history_amount_count: usize,
+    pub history_kinds: In<tmlp_ids>,
 }
 
 // SAFETY: it holds only integers and pointers.
@@ -68,24 +77,19 @@ impl tmlp_query {
         Ok(Query {
             user: self.user.optional_id("user")?,
             history: self.history.optional_list("history")?,
+            history_times: optional_array(self.history_times, self.history_time_count, "history_times")?,
+            history_amounts: optional_array(self.history_amounts, self.history_amount_count, "history_amounts")?,
+            history_kinds: self.history_kinds.optional_list("history_kinds")?,
             like: self.like.optional_id("like")?,
-            vector: self.optional_vector()?,
+            vector: optional_array(self.vector, self.vector_width, "vector")?,
             exclude: self.exclude.optional_list("exclude")?,
             candidates: self.candidates.optional_list("candidates")?,
             filters: self.filters.cast::<In<Filter>>().handles(self.filter_count, "filters")?,
             offset: self.offset,
             include_seen: self.flags & TMLP_INCLUDE_SEEN != 0,
+            buy_again: self.flags & TMLP_BUY_AGAIN != 0,
             fallback: self.flags & TMLP_FALLBACK != 0,
         })
-    }
-
-    /// A pointer without a width, or a width without a pointer, counts as a vector, so that the mistake is reported.
-    #[inline]
-    fn optional_vector<'a>(&self) -> Result<Option<&'a [f32]>> {
-        if self.vector.is_null() && self.vector_width == 0 {
-            return Ok(None);
-        }
-        Ok(Some(self.vector.slice(self.vector_width, "vector")?))
     }
 
     /// Runs `work` with the caller's scratch, or else with one of the model's.
@@ -96,6 +100,15 @@ impl tmlp_query {
             None => model.with_scratch(work),
         }
     }
+}
+
+/// A pointer without a count, or a count without a pointer, counts as an array, so that the mistake is reported.
+#[inline]
+fn optional_array<'a, T>(values: In<T>, count: usize, name: &str) -> Result<Option<&'a [T]>> {
+    if values.is_null() && count == 0 {
+        return Ok(None);
+    }
+    Ok(Some(values.slice(count, name)?))
 }
 
 /// Where the answer to one query of a batch goes.
@@ -164,9 +177,9 @@ pub extern "C" fn tmlp_topn(
     })
 }
 
-/// Re-ranks: writes to `scores` the score that tmlp_topn would give each of the query's candidates, in their order, and
-/// NaN for an unknown one. Nothing is filtered, so exclude, filters and offset must be unset. Other columns are left
-/// alone.
+/// Re-ranks: writes to `scores` the score that tmlp_topn would give each of the query's candidates with
+/// TMLP_INCLUDE_SEEN, in their order, and NaN for an unknown one. Nothing is filtered, so exclude, filters, offset and
+/// TMLP_BUY_AGAIN must be unset. Other columns are left alone.
 #[unsafe(no_mangle)]
 pub extern "C" fn tmlp_score(
     model: In<tmlp_model>,

@@ -30,7 +30,8 @@ pub struct tmlp_result {
     pub unknown_candidates: usize,
     /// Out: 1 if the query named a user whom the model doesn't know.
     pub unknown_user: u32,
-    /// Out: 1 if the hits are the most popular items. Their scores are then numbers of users.
+    /// Out: 1 if the hits are the fallback's. Their scores are then numbers of users: those expected in the next window
+    /// or, in a model without times, all so far.
     pub fallback: u32,
 }
 

@@ -179,6 +179,38 @@ void test_swapping_under_load(const tmlp::Model &model) {
     for (std::thread &thread : threads) thread.join();
 }
 
+// Every user goes from an item to the next, twice buys the first of them, and dislikes item 99.
+void test_events() {
+    Numbers who, what;
+    std::vector<std::int64_t> times;
+    std::vector<float> amounts;
+    tmlp::TextIds kinds;
+    for (std::uint64_t user = 0; user < users; ++user) {
+        const std::uint64_t first = user % 50;
+        for (const std::uint64_t item : Numbers{first, 99, first, first + 1, first + 2}) {
+            who.push_back(user);
+            what.push_back(item);
+            times.push_back(1700000000 + static_cast<std::int64_t>(times.size()));
+            amounts.push_back(1);
+            kinds.push_back(item == 99 ? "dislike" : "purchase");
+        }
+    }
+    tmlp::Dataset dataset;
+    assert(!dataset.add({who, what, times, {1.0f}}));
+    dataset.add({who, what, times, amounts, kinds}).value();
+    const tmlp::Model model = tmlp::train(dataset).value();
+
+    assert(!model.item_row(99));
+    assert(top(model, Query().user(7).buy_again()).size() == 3);
+    const Numbers reversed = top(model, Query().history({30, 10}), 20);
+    assert(top(model, Query().history({10, 30}), 20) != reversed);
+    assert(top(model, Query().history({10, 30}).history_times({1800000002, 1800000001}), 20) == reversed);
+    const Numbers without_30 = top(model, Query().history({10}).exclude({30}));
+    assert(top(model, Query().history({10, 30}).history_amounts({1.0f, 0.0f})) == without_30);
+    assert(top(model, Query().history({10, 30}).history_kinds(tmlp::TextIds{"purchase", "dislike"})) == without_30);
+    assert(!model.topn(Query().history({10, 30}).history_times({1}), 1));
+}
+
 }  // namespace
 
 int main() {
@@ -187,5 +219,6 @@ int main() {
     test_errors(model, dataset);
     test_queries(model);
     test_new_items(model);
+    test_events();
     test_swapping_under_load(model);
 }

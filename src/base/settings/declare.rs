@@ -57,6 +57,8 @@ macro_rules! settings {
             pub given: std::collections::BTreeMap<String, String>,
             /// `weight.NAME`, by modality.
             pub weights: std::collections::BTreeMap<String, f64>,
+            /// `strength.NAME`, by kind of event.
+            pub strengths: std::collections::BTreeMap<String, f32>,
             /// `meta.NAME`: the caller's own notes, stored in the model.
             pub metadata: std::collections::BTreeMap<String, String>,
         }
@@ -67,6 +69,7 @@ macro_rules! settings {
                     $($($key: $default.parse().ok().expect("a default parses"),)+)+
                     given: Default::default(),
                     weights: Default::default(),
+                    strengths: Default::default(),
                     metadata: Default::default(),
                 }
             }

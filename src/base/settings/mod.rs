@@ -14,6 +14,8 @@ use std::{collections::BTreeMap, ops::RangeInclusive};
 
 /// The range of `weight.NAME`. Only the ratios of the weights matter, so the upper end just rules out infinity.
 const WEIGHT_RANGE: RangeInclusive<f64> = 0.0..=1e6;
+/// The range of `strength.NAME`, wide enough for any ratio of purchases to views.
+const STRENGTH_RANGE: RangeInclusive<f64> = -1000.0..=1000.0;
 /// An unknown key is cut to this many characters, so that a huge one can't flood the message.
 const SHOWN_KEY_CHARS: usize = 64;
 
@@ -56,6 +58,14 @@ impl Settings {
                 let weight = parse(key, text, Some(WEIGHT_RANGE))?;
                 self.weights.insert(name.to_owned(), weight);
             }
+            Some(("strength", name)) if !name.is_empty() => match parse(key, text, Some(STRENGTH_RANGE))? {
+                Auto(Some(strength)) => {
+                    self.strengths.insert(name.to_owned(), strength);
+                }
+                Auto(None) => {
+                    self.strengths.remove(name);
+                }
+            },
             Some(("meta", name)) if !name.is_empty() => {
                 self.metadata.insert(name.to_owned(), text.to_owned());
             }
@@ -80,18 +90,27 @@ impl Settings {
     pub fn values(&self) -> Vec<(String, String)> {
         let listed = self.listed_values().into_iter().map(|(key, value)| (key.to_owned(), value));
         let weights = self.weights.iter().map(|(name, weight)| (format!("weight.{name}"), weight.to_string()));
-        listed.chain(weights).collect()
+        let strengths =
+            self.strengths.iter().map(|(name, strength)| (format!("strength.{name}"), strength.to_string()));
+        listed.chain(weights).chain(strengths).collect()
     }
 
     /// Every option, group by group.
     pub fn describe() -> Vec<Description> {
-        // The caller chooses part of these two keys, so the table can't hold them.
+        // The caller chooses part of these keys, so the table can't hold them.
         let weight = Description {
             group: "Item graph",
             key: "weight.NAME",
             default: "1",
             accepts: accepts::<f64>(Some(WEIGHT_RANGE)),
             help: WEIGHT_HELP.to_owned(),
+        };
+        let strength = Description {
+            group: "Input",
+            key: "strength.NAME",
+            default: "auto",
+            accepts: accepts::<Auto<f32>>(Some(STRENGTH_RANGE)),
+            help: STRENGTH_HELP.to_owned(),
         };
         let meta = Description {
             group: "Saved model",
@@ -102,7 +121,7 @@ impl Settings {
         };
 
         let mut all = Self::listed_descriptions();
-        for description in [weight, meta] {
+        for description in [weight, strength, meta] {
             let group_start = all.iter().position(|listed| listed.group == description.group).unwrap_or(0);
             all.insert(group_start, description);
         }

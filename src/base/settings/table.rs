@@ -13,12 +13,14 @@ choice!(Activation { Tanh = "tanh", Relu = "relu", LeakyRelu = "leaky_relu", Sig
 choice!(Fuser { Concat = "concat", Linear = "linear" });
 choice!(Aggregator { LightGcn = "lightgcn", LayerGcn = "layergcn" });
 choice!(EdgeSampling { Alternating = "alternating", Degree = "degree", Uniform = "uniform" });
-choice!(Split { Random = "random", Time = "time" });
+choice!(Split { Auto = "auto", Random = "random", Last = "last", Time = "time" });
 choice!(Space { Served = "served", Content = "content" });
 choice!(CpuBackend { Auto = "auto", Torch = "torch" });
 choice!(Simd { Auto = "auto", Avx512 = "avx512", Avx2 = "avx2", Portable = "portable" });
 
 pub(super) const WEIGHT_HELP: &str = "The share of modality NAME in the item graph. The weights are scaled to sum to one. If none is set, training weighs each modality by how often its neighbours share users; `preset=paper` weighs them equally.";
+
+pub(super) const STRENGTH_HELP: &str = "The strength of the events of kind NAME: 1 is a typical choice, 0 is seen but not chosen, and less takes back the user's earlier events with the item. `auto` learns it.";
 
 settings! {
     "Running" {
@@ -40,22 +42,30 @@ settings! {
         user_column: Auto<String> = "auto";
         /// The name of the item column, also in Parquet features.
         item_column: Auto<String> = "auto";
-        /// The name of the rating column.
+        /// The name of the rating column. For this and the next four, `none` ignores the column.
         rating_column: Auto<String> = "auto";
         /// The name of the time column.
         time_column: Auto<String> = "auto";
+        /// The name of the column with the kind of each event, such as view, cart or purchase.
+        kind_column: Auto<String> = "auto";
+        /// The name of the column with a quantity or a weight for each event.
+        amount_column: Auto<String> = "auto";
+        /// The name of the column that is 1 for a choice, and 0 for an item that was only shown.
+        label_column: Auto<String> = "auto";
         /// The Parquet column or safetensors tensor that holds the features. `auto` takes the only one that could.
         vector_column: Auto<String> = "auto";
         /// Whether a table of interactions has a header.
         header: Auto<bool> = "auto";
-        /// Interactions rated lower than this are left out. `auto` keeps all.
+        /// Items rated lower than this count as seen, but not as chosen. With `auto`, every rating above zero is a choice.
         min_rating: Auto<f64> = "auto", -1e18..=1e18;
+        /// An event's strength grows as its quantity, or else its rating, to this power. `auto` learns it.
+        amount_power: Auto<f32> = "auto", 0.0..=4.0;
         /// Users and items with fewer interactions than this are left out, repeatedly, until none is.
         core: usize = "1", 1.0..=10_000.0;
-        /// How one interactions file is split: at random within each user, or by time.
-        split: Split = "random";
-        /// The share of interactions held out for validation when no validation set is given.
-        valid_share: f64 = "0.1", 0.0..=0.5;
+        /// What is held out. `auto` is the latest window, or without times `random`: a share of each user's items, ignoring times. `last` is each user's last item, and `time` the LayerGCN paper's protocol.
+        split: Split = "auto";
+        /// The share of interactions held out for validation when no validation set is given. `auto` is 0.1, or as many of the latest windows as it takes.
+        valid_share: Auto<f64> = "auto", 0.0..=0.5;
         /// The share held out for testing when no test set is given. `auto` is 0.2 with `split=time`, otherwise 0.
         test_share: Auto<f64> = "auto", 0.0..=0.4;
     }
@@ -132,12 +142,12 @@ settings! {
         edge_dropout: f64 = "0", 0.0..=0.9;
         /// Which edges stay: those of low degree, any, or each in turn (DegreeDrop).
         edge_sampling: EdgeSampling = "alternating";
-        /// Whether scores include popularity and links from the user's history, weighted on validation.
+        /// Whether scores include popularity, trends, recency, repeats and links from the user's history, weighted on validation.
         evidence: bool = "true";
         /// The most links of evidence that an item keeps. Fewer make queries faster.
         links: usize = "64", 0.0..=1000.0;
-        /// Epochs on all interactions, the held-out ones too, after validation has chosen the weights.
-        refit: usize = "2", 0.0..=1000.0;
+        /// Epochs on all interactions, the held-out ones too, after validation has chosen the weights. `auto` is 2, or 5 if the latest events were held out.
+        refit: Auto<usize> = "auto", 0.0..=1000.0;
         /// The path of an earlier model to continue from.
         warm_start: String = "";
         /// A file that holds the state after each epoch. A run that finds it resumes, and removes it when done.
@@ -146,6 +156,10 @@ settings! {
     "Saved model" {
         /// `false` leaves user ids, vectors and histories out of the model. It then answers by history only.
         store_users: bool = "true";
+    }
+    "Evaluating" {
+        /// Whether evaluation ranks seen items too, and counts their repeats as hits.
+        include_seen: bool = "false";
     }
     "Embedding" {
         /// `served` gives the vectors that queries score; `content` gives the towers' own outputs.

@@ -19,9 +19,17 @@ pub struct EvalArgs {
     /// Another model to compare with, on the same users
     #[arg(long, value_name = "MODEL")]
     baseline: Option<PathBuf>,
+    /// Ranks seen items too, and counts their repeats as hits
+    #[arg(long)]
+    include_seen: bool,
 }
 
 pub fn run(args: &EvalArgs, options: &Options, console: &Console) -> Result<()> {
+    let mut options = options.clone();
+    if args.include_seen {
+        options.set("include_seen", "true")?;
+    }
+    let options = &options;
     let model = Model::load(&args.model, options)?;
     let mut dataset = Dataset::new();
     dataset.read_interactions(Part::Test, &args.test, options)?;
@@ -31,15 +39,21 @@ pub fn run(args: &EvalArgs, options: &Options, console: &Console) -> Result<()> 
         "users": evaluation.users,
         "unknown_users": evaluation.unknown_users,
         "unknown_items": evaluation.unknown_items,
+        "repeats": evaluation.repeats,
     });
     for (metric, &value) in &evaluation.figures {
         fields[format!("test_{metric}")] = value.into();
     }
     let mut text = format!(
-        "{} users; {} unknown users and {} interactions with unknown items count as misses\n\n",
+        "{} users; {} unknown users and {} interactions with unknown items count as misses\n",
         evaluation.users, evaluation.unknown_users, evaluation.unknown_items
     );
-    text += &figures_table(&evaluation.figures);
+    if evaluation.repeats > 0 {
+        let fate =
+            if options.settings()?.include_seen { "count too" } else { "are left out; --include-seen counts them" };
+        text += &format!("{} interactions repeat ones that the model knows, and {fate}\n", evaluation.repeats);
+    }
+    text += &format!("\n{}", figures_table(&evaluation.figures));
 
     if let Some(path) = &args.baseline {
         let baseline = Model::load(path, options)?;

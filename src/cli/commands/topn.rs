@@ -1,6 +1,9 @@
 //! `tmlp topn`: recommendations for one query, or for many users.
 
-use crate::{console::Console, histories::HistoryTable};
+use crate::{
+    console::Console,
+    histories::{self, HistoryTable},
+};
 use clap::{ArgGroup, Args};
 use serde_json::json;
 use std::{io::Write, path::PathBuf};
@@ -18,9 +21,12 @@ pub struct TopnArgs {
     /// A user from training
     #[arg(long, value_name = "ID", group = "who", allow_hyphen_values = true)]
     user: Option<String>,
-    /// A session's items, or more items of --user; quote an id that holds a comma, as in CSV
+    /// A session's items, or more items of --user, oldest first; quote an id that holds a comma, as in CSV
     #[arg(long, value_name = "ID,ID", group = "who", allow_hyphen_values = true)]
     history: Option<String>,
+    /// The time of each item of --history, as in a log
+    #[arg(long, value_name = "TIME,TIME", requires = "history", allow_hyphen_values = true)]
+    times: Option<String>,
     /// An item to find similar ones to
     #[arg(long, value_name = "ID", group = "who", conflicts_with_all = ["user", "history"], allow_hyphen_values = true)]
     like: Option<String>,
@@ -42,10 +48,13 @@ pub struct TopnArgs {
     /// The only items to consider
     #[arg(long, value_name = "ID,ID")]
     candidates: Option<String>,
-    /// Lets items of the history be recommended
+    /// Ranks the items of the history too, by how likely they are to be chosen again
     #[arg(long)]
     include_seen: bool,
-    /// Recommends the most popular items if nothing in the query is known
+    /// Ranks only the items that the user has chosen before
+    #[arg(long, conflicts_with = "like")]
+    buy_again: bool,
+    /// Recommends the trending items if nothing in the query is known
     #[arg(long)]
     fallback: bool,
     /// Adds a column with the history item behind each recommendation
@@ -59,17 +68,20 @@ pub fn run(args: &TopnArgs, options: &Options, console: &Console) -> Result<()> 
     let history = split_ids(args.history.as_deref())?;
     let exclude = split_ids(args.exclude.as_deref())?;
     let candidates = split_ids(args.candidates.as_deref())?;
+    let times = split_ids(args.times.as_deref())?.as_deref().map(histories::parse_times).transpose()?;
     let history = history.as_deref().map(as_strs);
     let exclude = exclude.as_deref().map(as_strs);
     let candidates = candidates.as_deref().map(as_strs);
     let query = Query {
         user: args.user.as_deref().map(Id::from),
         history: history.as_deref().map(IdList::Texts),
+        history_times: times.as_deref(),
         like: args.like.as_deref().map(Id::from),
         exclude: exclude.as_deref().map(IdList::Texts),
         candidates: candidates.as_deref().map(IdList::Texts),
         offset: args.offset,
         include_seen: args.include_seen,
+        buy_again: args.buy_again,
         fallback: args.fallback,
         ..Query::default()
     };
@@ -129,11 +141,12 @@ impl Audience<'_> {
         }
     }
 
-    /// The user's items, apart from any that the model stores.
-    fn history(&self, user: usize) -> Option<IdList<'_>> {
+    /// `template` for one user, with their events apart from any that the model stores.
+    fn query<'q>(&'q self, user: usize, template: &Query<'q>) -> Query<'q> {
+        let query = Query { user: Some(self.id(user).into()), ..*template };
         match self {
-            Self::Stored(_) => None,
-            Self::Listed(table) => Some(table.items_of(user)),
+            Self::Stored(_) => query,
+            Self::Listed(table) => table.with_history(user, query),
         }
     }
 }
@@ -175,12 +188,7 @@ impl AnswerPrinter<'_> {
             let end = audience.len().min(start + batch_size);
             let mut batch: Vec<_> =
                 (start..end).map(|user| UserLines { user_id: audience.id(user), lines: Vec::new() }).collect();
-            let ask = |index: usize| {
-                let user = start + index;
-                let query =
-                    Query { user: Some(audience.id(user).into()), history: audience.history(user), ..*template };
-                (query, self.n)
-            };
+            let ask = |index: usize| (audience.query(start + index, template), self.n);
             self.model.topn_batch(&mut batch, options, ask, |user, answer| self.write_or_warn(user, answer))?;
 
             for user in &batch {

@@ -41,29 +41,57 @@ pub fn print_summary(model: &Model, path: &Path, console: &Console) -> Result<()
     let mut fields = json!({"epochs": epochs, "best_epoch": best_epoch});
     let mut text = format!("{}: {users} users, {items} items, epoch {best_epoch} of {epochs}", path.display());
 
+    if let Some([first, last]) = &record.dates {
+        fields["first_date"] = first.as_str().into();
+        fields["last_date"] = last.as_str().into();
+        text += &format!("\nlearned from {first} to {last}");
+    }
+    if !record.valid.is_empty() || !record.valid_with_repeats.is_empty() {
+        fields["validation"] = json!(record.validation);
+        text += &format!("\nvalidated on {}", record.validation_method());
+    }
     let validation = HeldOutFigures {
         name: "validation",
         // Not `valid`: a program that reads the JSON lines knows an epoch's line by the key `valid_recall@20`.
         key_prefix: "final_valid",
         model: &record.valid,
-        popularity: &record.valid_popularity,
+        rules: &[
+            Rule { name: "trending", key: "trending_validation", figures: &record.valid_trending },
+            Rule { name: "popularity", key: "popularity_validation", figures: &record.valid_popularity },
+        ],
     };
-    validation.add_to(&mut fields, &mut text);
-
-    let test =
-        HeldOutFigures { name: "test", key_prefix: "test", model: &record.test, popularity: &record.test_popularity };
-    test.add_to(&mut fields, &mut text);
-
+    let with_repeats = HeldOutFigures {
+        name: "with repeats",
+        key_prefix: "with_repeats_valid",
+        model: &record.valid_with_repeats,
+        rules: &[Rule { name: "buying again", key: "buy_again_validation", figures: &record.valid_buy_again }],
+    };
+    let test = HeldOutFigures {
+        name: "test",
+        key_prefix: "test",
+        model: &record.test,
+        rules: &[Rule { name: "popularity", key: "popularity_test", figures: &record.test_popularity }],
+    };
+    for figures in [validation, with_repeats, test] {
+        figures.add_to(&mut fields, &mut text);
+    }
     console.print_result(fields, &text)
 }
 
-/// How the model, and ranking by popularity alone, did on one set of held-out interactions.
+/// How the model, and some simple rules, did on one set of held-out interactions.
 struct HeldOutFigures<'a> {
     name: &'static str,
     /// What the JSON keys of the model's figures start with.
     key_prefix: &'static str,
     model: &'a Figures,
-    popularity: &'a Figures,
+    rules: &'a [Rule<'a>],
+}
+
+struct Rule<'a> {
+    name: &'static str,
+    /// What the JSON key of its recall starts with.
+    key: &'static str,
+    figures: &'a Figures,
 }
 
 impl HeldOutFigures<'_> {
@@ -72,13 +100,14 @@ impl HeldOutFigures<'_> {
         for (metric, &value) in self.model {
             fields[format!("{}_{metric}", self.key_prefix)] = value.into();
         }
-        if let Some(recall) = self.model.get("recall@20")
-            && let Some(ndcg) = self.model.get("ndcg@20")
-            && let Some(&popularity_recall) = self.popularity.get("recall@20")
-        {
-            fields[format!("popularity_{}_recall@20", self.name)] = popularity_recall.into();
-            *text += &format!("\n{}: Recall@20 {recall:.4}, NDCG@20 {ndcg:.4}", self.name);
-            *text += &format!(" (by popularity alone, Recall@20 {popularity_recall:.4})");
+        let Some((recall, ndcg)) = self.model.get("recall@20").zip(self.model.get("ndcg@20")) else { return };
+        let mut beside = Vec::new();
+        for rule in self.rules {
+            if let Some(&recall) = rule.figures.get("recall@20") {
+                fields[format!("{}_recall@20", rule.key)] = recall.into();
+                beside.push(format!("by {} alone, Recall@20 {recall:.4}", rule.name));
+            }
         }
+        *text += &format!("\n{}: Recall@20 {recall:.4}, NDCG@20 {ndcg:.4} ({})", self.name, beside.join("; "));
     }
 }

@@ -3,7 +3,7 @@
 use crate::{Error, Result, base::settings::Auto, ensure, error};
 
 /// The roles that have an option, such as `user_column`, to name their column.
-const ROLES_WITH_AN_OPTION: [&str; 4] = ["user", "item", "rating", "time"];
+const ROLES_WITH_AN_OPTION: [&str; 7] = ["user", "item", "rating", "time", "kind", "amount", "label"];
 /// An error message lists no more of a header than this, since the "header" may be any line of any file.
 const LISTED_NAMES: usize = 20;
 const LISTED_NAME_CHARS: usize = 40;
@@ -68,6 +68,25 @@ pub const TIME: Column = Column::new(
 )
 .optional();
 
+pub const KIND: Column = Column::new(
+    "kind",
+    &[
+        &["eventtype", "eventkind", "actiontype", "interactiontype", "behaviortype", "behaviourtype"],
+        &["event", "eventname", "action", "behavior", "behaviour", "interaction"],
+        &["kind"],
+    ],
+)
+.optional();
+
+pub const AMOUNT: Column =
+    Column::new("amount", &[&["quantity", "qty"], &["strength", "playcount", "plays", "count"], &["weight"]])
+        .optional();
+
+pub const LABEL: Column = Column::new("label", &[&["label"], &["clicked", "click", "isclick"], &["liked"]]).optional();
+
+/// The value of an option such as `time_column` that ignores the column.
+const NONE: &str = "none";
+
 impl<'a> Column<'a> {
     /// A required column.
     pub const fn new(role: &'static str, names: &'static [&'static [&'static str]]) -> Self {
@@ -81,8 +100,16 @@ impl<'a> Column<'a> {
     /// Applies an option such as `user_column`. A column that the caller names is required.
     pub fn named(self, option: &'a Auto<String>) -> Self {
         let chosen = option.0.as_deref();
+        if chosen == Some(NONE) && !self.required {
+            return Self { names: &[], ..self };
+        }
         let required = self.required || chosen.is_some();
         Self { chosen, required, ..self }
+    }
+
+    /// Whether the caller has said to ignore it.
+    pub fn is_ignored(&self) -> bool {
+        self.names.is_empty() && self.chosen.is_none()
     }
 
     /// The positions in `header` of the best matches. More than one means that the column is ambiguous.

@@ -79,7 +79,7 @@ impl Layout {
         let present = positional.min(column_count);
         let mut positions = Vec::new();
         for (position, column) in columns.iter().enumerate() {
-            if position < present {
+            if position < present && !column.is_ignored() {
                 positions.push(Some(position));
             } else {
                 ensure!(!column.required, BadInput, "there is no {} column", column.role);

@@ -5,6 +5,7 @@ mod batch;
 pub mod columns;
 mod content;
 mod delimited;
+mod feedback;
 mod interactions;
 mod layout;
 #[cfg(feature = "parquet")]
@@ -14,3 +15,4 @@ pub mod table;
 pub mod value;
 
 pub use content::{item_ids, titles};
+pub use value::time;

@@ -1,6 +1,6 @@
 //! Numbers and times in cells.
 
-use crate::{Id, Result, error};
+use crate::{Id, Result, data::clock::TimeUnit, error};
 use jiff::{Timestamp, civil, tz::TimeZone};
 
 /// Error messages quote no more of a cell than this, so that they stay readable.
@@ -12,8 +12,18 @@ pub fn quoted(cell: &[u8]) -> String {
     format!("{:?}", String::from_utf8_lossy(start))
 }
 
+/// Whether a cell is empty, or says so as databases, R and pandas do.
+#[inline]
+pub fn is_missing(cell: &[u8]) -> bool {
+    ["", "\\N", "null", "na", "n/a", "nan"].iter().any(|word| cell.eq_ignore_ascii_case(word.as_bytes()))
+}
+
 /// A finite number. `role` is what an error message calls the cell.
 pub fn number(cell: &[u8], role: &str) -> Result<f64> {
+    // Most are small integers, which need neither a UTF-8 check nor the floating-point parser.
+    if let Some(integer) = Id::Bytes(cell).integer() {
+        return Ok(integer as f64);
+    }
     let text = std::str::from_utf8(cell).unwrap_or_default();
     parse_number(text).ok_or_else(|| error!(BadInput, "the {role} {} is not a plain number", quoted(cell)))
 }
@@ -23,7 +33,8 @@ pub fn number(cell: &[u8], role: &str) -> Result<f64> {
 pub fn time(cell: &[u8]) -> Result<i64> {
     // Most logs hold plain integers, which need neither a UTF-8 check nor the floating-point parser.
     if let Some(count) = Id::Bytes(cell).integer() {
-        return Ok(count_to_microseconds(count as f64));
+        let count = i64::try_from(count).unwrap_or(i64::MAX);
+        return Ok(TimeUnit::of(count).to_microseconds(count));
     }
     let text = std::str::from_utf8(cell).unwrap_or_default();
     let starts_with_year = cell.get(4) == Some(&b'-');
@@ -62,15 +73,22 @@ fn parse_date(text: &str) -> Option<Timestamp> {
     TimeZone::UTC.to_timestamp(without_offset).ok()
 }
 
-/// Tells the unit of a count since 1970 by its size. Every date from 1973 to 5138 is between 1e8 and 1e11 seconds, so
-/// the ranges of the four units don't overlap.
-#[inline]
+/// Keeps a fraction of a second or of a millisecond.
 fn count_to_microseconds(count: f64) -> i64 {
-    let microseconds = match count.abs() {
-        ..1e11 => count * 1e6, // from seconds
-        ..1e14 => count * 1e3, // from milliseconds
-        ..1e17 => count,
-        _ => count / 1e3, // from nanoseconds
-    };
-    microseconds as i64
+    let unit = TimeUnit::of(count as i64);
+    let whole = unit.to_microseconds(count as i64);
+    let fraction = count.fract() * unit.to_microseconds(1) as f64;
+    whole.saturating_add(fraction as i64)
+}
+
+/// 1 for a choice, 0 for an item that was only shown, and -1 for a dislike.
+pub fn label(cell: &[u8]) -> Result<f64> {
+    if cell.eq_ignore_ascii_case(b"true") || cell.eq_ignore_ascii_case(b"t") {
+        return Ok(1.0);
+    }
+    if cell.eq_ignore_ascii_case(b"false") || cell.eq_ignore_ascii_case(b"f") {
+        return Ok(0.0);
+    }
+    let label = number(cell, "label").ok().filter(|label| [1.0, 0.0, -1.0].contains(label));
+    label.ok_or_else(|| error!(BadInput, "the label {} is not 1, 0, -1, true or false", quoted(cell)))
 }

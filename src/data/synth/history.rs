@@ -17,18 +17,23 @@ const MIN_HISTORY_LENGTH: usize = 2;
 
 /// The start of 2024, in seconds since 1970.
 const OPENING_TIME: i64 = 1_704_067_200;
-const YEAR_SECONDS: i64 = 365 * 86_400;
+const YEAR_SECONDS: f64 = 365.0 * 86_400.0;
 /// Users arrive in the first three quarters of the year, so that each has time left to buy in.
-const ARRIVAL_SECONDS: i64 = YEAR_SECONDS * 3 / 4;
+const ARRIVAL_SHARE: f64 = 0.75;
+
+/// The chance that a purchase restocks something that runs out, if the user has any such item.
+const HABIT_CHANCE: f64 = 0.15;
+/// The chance that any other is the accessory of the purchase before.
+const ACCESSORY_CHANCE: f64 = 0.15;
 
 // How many candidates a user compares with a favourite. It takes more to find a close one in the whole shop than on the
 // favourite's own shelf, where all are fairly close.
 const CANDIDATES_FROM_SHOP: usize = 8;
 const CANDIDATES_FROM_SHELF: usize = 2;
 
-/// After drawing this many owned items in a row, a user picks uniformly from the whole shop. Otherwise one who owns
+/// After drawing this many items in a row that are owned or out of season, a user picks uniformly from the whole shop. Otherwise one who owns
 /// nearly everything would wait very long for the unpopular rest.
-const MAX_REPEATED_DRAWS: usize = 8;
+const MAX_DRAWS: usize = 24;
 
 pub struct Purchase {
     pub item: u32,
@@ -63,35 +68,65 @@ pub fn draw_lengths(user_count: usize, item_count: usize, interaction_count: usi
     Ok(lengths)
 }
 
-/// One user's history: `length` distinct items, in the order of their times.
+/// One user's `length` purchases, in the order of their times.
 pub fn draw(inventory: &Inventory, length: usize, random: &mut Random) -> Vec<Purchase> {
     // A user who buys more has more interests, though not in proportion.
     let favourite_count = 1 + length.isqrt() / 2;
     let favourites: Vec<u32> = (0..favourite_count).map(|_| inventory.whole_shop().draw(random)).collect();
+    let arrival = random.random_range(0.0..ARRIVAL_SHARE);
+    let mut dates: Vec<f64> = (0..length).map(|_| random.random_range(arrival..1.0)).collect();
+    dates.sort_by(f64::total_cmp);
 
-    let mut time = OPENING_TIME + random.random_range(0..ARRIVAL_SECONDS);
-    // Gaps are uniform below twice their mean, so that on average a history ends when the year does.
-    let seconds_left = OPENING_TIME + YEAR_SECONDS - time;
-    let gap_limit = 2 * seconds_left / length.max(1) as i64 + 1;
+    let mut shopper = Shopper { inventory, favourites, owned: HashSet::new(), staples: Vec::new(), last: None };
+    let purchase =
+        |date: f64| Purchase { item: shopper.buy(date, random), time: OPENING_TIME + (date * YEAR_SECONDS) as i64 };
+    dates.into_iter().map(purchase).collect()
+}
 
-    let mut owned = HashSet::new();
-    let mut history = Vec::with_capacity(length);
-    let mut repeated_draws = 0;
-    while history.len() < length {
-        let favourite = favourites[random.random_range(0..favourites.len())];
-        let mut item = draw_item(inventory, favourite, random);
-        if repeated_draws >= MAX_REPEATED_DRAWS {
-            item = random.random_range(0..inventory.item_count() as u32);
-        }
-        if owned.insert(item) {
-            history.push(Purchase { item, time });
-            time += random.random_range(0..gap_limit);
-            repeated_draws = 0;
+struct Shopper<'a> {
+    inventory: &'a Inventory,
+    favourites: Vec<u32>,
+    owned: HashSet<u32>,
+    /// The owned items that run out, once for each purchase, so that a habit feeds itself.
+    staples: Vec<u32>,
+    last: Option<u32>,
+}
+
+impl Shopper<'_> {
+    /// `date` is the share of the year that has passed.
+    fn buy(&mut self, date: f64, random: &mut Random) -> u32 {
+        let accessory =
+            self.last.map(|last| self.inventory.accessory_of(last)).filter(|item| !self.owned.contains(item));
+        let item = if !self.staples.is_empty() && random.random_bool(HABIT_CHANCE) {
+            self.staples[random.random_range(0..self.staples.len())]
+        } else if let Some(accessory) = accessory
+            && random.random_bool(ACCESSORY_CHANCE)
+        {
+            accessory
         } else {
-            repeated_draws += 1;
+            self.find_new_item(date, random)
+        };
+        self.owned.insert(item);
+        if self.inventory.runs_out(item) {
+            self.staples.push(item);
         }
+        self.last = Some(item);
+        item
     }
-    history
+
+    fn find_new_item(&self, date: f64, random: &mut Random) -> u32 {
+        for _ in 0..MAX_DRAWS {
+            let favourite = self.favourites[random.random_range(0..self.favourites.len())];
+            let item = draw_item(self.inventory, favourite, random);
+            if !self.owned.contains(&item) && random.random_bool(self.inventory.appeal(item, date)) {
+                return item;
+            }
+        }
+        // There is one left, since a history is no longer than the catalog.
+        let count = self.inventory.item_count() as u32;
+        let first = random.random_range(0..count);
+        (first..count).chain(0..first).find(|item| !self.owned.contains(item)).unwrap_or(first)
+    }
 }
 
 /// Draws some candidates by popularity, and returns the one that is most like `favourite`.

@@ -1,4 +1,4 @@
-//! The synthetic shop's items: their shelves, hidden styles, popularity, features and titles.
+//! The synthetic shop's items: their shelves, hidden styles, popularity, seasons, features and titles.
 
 use crate::{
     Matrix, Result,
@@ -25,6 +25,16 @@ const ITEM_SPREAD: f32 = 0.55;
 
 /// The standard deviation of the logarithm of popularity. It gives a few bestsellers and a long tail.
 const POPULARITY_SIGMA: f64 = 1.2;
+
+/// The share of the items that sell mostly in a season of their own.
+const SEASONAL_SHARE: f64 = 0.5;
+/// The standard deviation of a season, in years: about a month.
+const SEASON_SIGMA: f64 = 0.08;
+/// The appeal of a seasonal item out of season, and of the others all year, beside a peak of one.
+const OFF_SEASON_APPEAL: f64 = 0.02;
+const STEADY_APPEAL: f64 = 0.25;
+/// One item in this many runs out, and is bought again.
+const ITEMS_PER_STAPLE: u32 = 5;
 
 /// What titles call the items of each department.
 const PRODUCT_NOUNS: [&str; 12] =
@@ -77,6 +87,10 @@ pub struct Inventory {
     shelf_of_item: Vec<usize>,
     /// Shelf `s` is in department `s % department_count`.
     department_count: usize,
+    /// For a seasonal item, the share of the year at which it peaks.
+    peaks: Vec<Option<f64>>,
+    /// For each item, one from its shelf that tends to be bought next.
+    accessories: Vec<u32>,
     shelves: Vec<PopularitySampler>,
     whole_shop: PopularitySampler,
 }
@@ -107,7 +121,12 @@ impl Inventory {
         let item_parents = shelf_of_item.iter().map(|&shelf| shelf_styles.row(shelf));
         let styles = draw_styles(item_parents, ITEM_SPREAD, &mut style_random)?;
 
-        Ok(Self { styles, shelf_of_item, department_count, shelves, whole_shop })
+        let mut random = random::stream(seed, "seasons", 0);
+        let peaks =
+            memory::collect((0..item_count).map(|_| random.random_bool(SEASONAL_SHARE).then(|| random.random())))?;
+        let accessories = memory::collect(shelf_of_item.iter().map(|&shelf| shelves[shelf].draw(&mut random)))?;
+
+        Ok(Self { styles, shelf_of_item, department_count, peaks, accessories, shelves, whole_shop })
     }
 
     pub fn item_count(&self) -> usize {
@@ -121,6 +140,21 @@ impl Inventory {
     /// The shelf that `item` is on.
     pub fn shelf_of(&self, item: u32) -> &PopularitySampler {
         &self.shelves[self.shelf_of_item[item as usize]]
+    }
+
+    /// The chance that someone who comes across the item buys it, when this share of the year has passed.
+    pub fn appeal(&self, item: u32, date: f64) -> f64 {
+        let Some(peak) = self.peaks[item as usize] else { return STEADY_APPEAL };
+        let deviations = (date - peak) / SEASON_SIGMA;
+        (-deviations * deviations / 2.0).exp().max(OFF_SEASON_APPEAL)
+    }
+
+    pub fn accessory_of(&self, item: u32) -> u32 {
+        self.accessories[item as usize]
+    }
+
+    pub fn runs_out(&self, item: u32) -> bool {
+        item.is_multiple_of(ITEMS_PER_STAPLE)
     }
 
     /// How alike two items are in style.

@@ -1,7 +1,8 @@
 //! A synthetic shop: skewed popularity, uneven histories, timestamps, and tastes that the features partly reveal.
 //!
 //! Items sit on shelves, and shelves in departments; each level adds to an item's style, a hidden vector. A user has a
-//! few favourite items, and mostly picks popular items from their shelves that are close to them in style.
+//! few favourite items, and mostly picks popular items from their shelves that are close to them in style. Time matters in three
+//! ways: half of the items have a season, each has an accessory that tends to follow it, and some are bought again.
 //!
 //! The constants here and in the submodules are chosen to give data of that character, and are fitted to no real shop.
 //! Changing one, or the name of a random stream, changes the shop that a seed gives.
@@ -41,7 +42,7 @@ impl Shape {
         ensure!(
             interactions <= users * items,
             InvalidArgument,
-            "{users} users and {items} items can't make {interactions} distinct interactions"
+            "{users} users and {items} items can't make {interactions} interactions: no history is longer than the catalog"
         );
         Ok(())
     }

@@ -10,8 +10,11 @@ use crate::{
     container::{Archive, Reader},
     ensure,
     model::{
+        activity::Activity,
         artifact::{Artifact, Trained, Users},
         content::Content,
+        dynamics::Dynamics,
+        histories::Histories,
         placement::Placer,
         popularity::Popularity,
         projection::Projection,
@@ -49,7 +52,9 @@ fn read_artifact(path: &Path, job: &Job) -> Result<Artifact> {
     }
     let catalog = &segments[0];
     let users = read_users(reader, user_vectors, catalog)?;
-    let popularity = Popularity::new(reader.array("popularity")?)?;
+    let dynamics = manifest.dynamics;
+    let activity = reader.optional_array("activity")?;
+    let popularity = read_popularity(reader, &dynamics, &activity)?;
     let lineage = reader.array::<u64>("lineage")?;
     ensure_fits(popularity.counts.len() == catalog.ids.len() && !lineage.is_empty(), "items")?;
     let placer = manifest.content.map(|content| read_placer(reader, vectors, content, catalog)).transpose()?;
@@ -61,7 +66,7 @@ fn read_artifact(path: &Path, job: &Job) -> Result<Artifact> {
         items: catalog.ids.len(),
         users: users.ids.len(),
     }));
-    let trained = Trained { record: manifest.record, users, popularity, placer, training_state };
+    let trained = Trained { record: manifest.record, users, popularity, dynamics, activity, placer, training_state };
     Ok(Artifact::new(Arc::new(trained), segments, lineage.into(), manifest.metadata))
 }
 
@@ -99,9 +104,18 @@ fn read_segment(reader: Reader, vectors: VectorReader, earlier: &[Arc<Segment>],
 
 fn read_users(reader: Reader, vectors: Matrix, catalog: &Segment) -> Result<Users> {
     let ids = reader.ids("users.ids")?;
-    let histories = reader.lists("users.histories", |&item| item < catalog.end_row())?;
-    ensure_fits(vectors.rows() == ids.len() && histories.len() == ids.len(), "users")?;
-    Ok(Users { ids, vectors, histories })
+    let items = reader.lists("users.histories", |&item| item < catalog.end_row())?;
+    let tallies = reader.optional_array("users.tallies")?;
+    let tallies_fit = [0, items.values().len()].contains(&tallies.len());
+    ensure_fits(vectors.rows() == ids.len() && items.len() == ids.len() && tallies_fit, "users")?;
+    Ok(Users { ids, vectors, histories: Histories { items, tallies } })
+}
+
+fn read_popularity(reader: Reader, dynamics: &Dynamics, activity: &[Activity]) -> Result<Popularity> {
+    let counts: Vec<u32> = reader.array("popularity")?;
+    let Some(forecaster) = &dynamics.forecaster else { return Popularity::new(counts, &[]) };
+    ensure_fits(activity.len() == counts.len(), "trends")?;
+    Popularity::new(counts, &forecaster.forecast(activity, dynamics.clock)?)
 }
 
 fn read_projection(reader: Reader, number: usize) -> Result<Projection> {

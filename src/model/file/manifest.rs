@@ -3,7 +3,7 @@
 use crate::{
     container::Format,
     graph::NeighborhoodsInfo,
-    model::{content::ContentLayout, placement::LinkWeights, record::Record},
+    model::{content::ContentLayout, dynamics::Dynamics, placement::LinkWeights, record::Record},
 };
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
@@ -23,6 +23,8 @@ pub struct ModelManifest {
     #[serde(default)]
     pub index_version: u32,
     pub record: Record,
+    #[serde(default)]
+    pub dynamics: Dynamics,
     pub biased: bool,
     pub metadata: BTreeMap<String, String>,
     pub content: Option<ContentManifest>,

@@ -24,12 +24,15 @@ impl Artifact {
         }
         writer.ids("users.ids", &trained.users.ids);
         writer.matrix("users.vectors", &trained.users.vectors);
-        writer.lists("users.histories", &trained.users.histories);
+        writer.lists("users.histories", &trained.users.histories.items);
+        writer.array("users.tallies", &trained.users.histories.tallies);
+        writer.array("activity", &trained.activity);
         writer.array("popularity", &trained.popularity.counts);
         let manifest = ModelManifest {
             requires: Vec::new(),
             index_version: Digest::VERSION,
             record: trained.record.clone(),
+            dynamics: trained.dynamics.clone(),
             biased: self.served().has_biases,
             metadata: self.metadata.clone(),
             content: trained.placer.as_ref().map(|placer| write_placer(&mut writer, placer)),

@@ -4,17 +4,25 @@ use super::solver::{Sign, Signal};
 use crate::{
     ItemGraph, Matrix, Result,
     base::{job::Job, lists::Lists, memory},
+    data::{
+        clock,
+        log::{Choices, Log},
+    },
     graph::{
         co_occurrence::CoOccurrence,
         neighbors::Finder,
         sparse::{self, Accumulator},
+        succession,
     },
     model::placement::{LinkWeights, closeness, rarity},
     search::{Hit, Nearest},
+    train::prepare::Prepared,
 };
 
 /// Links by shared users that an item has to choose from: half as many again as it keeps by default.
 const CO_OCCURRING: usize = 100;
+/// In windows. Companions that users chose longer ago count for less in the `recent` links.
+const RECENT_HALF_LIFE: f32 = 1.0;
 /// Past this rank a link's closeness is under a twentieth, and it would hardly ever be kept.
 const NEAREST_LEARNED: usize = 20;
 /// The mean weight that a given graph's edges are scaled to: that of ten neighbours weighted by rank.
@@ -27,6 +35,8 @@ enum Rarity {
     Neither,
     Source,
     Both,
+    /// The root of [`Self::Both`].
+    Halfway,
 }
 
 /// One signal of a kind of link.
@@ -41,6 +51,12 @@ const INDIRECT_TERMS: [Term; 1] = [Term { rarity: Rarity::Source, usual: 0.0 }];
 const TOGETHER_TERMS: [Term; 2] =
     [Term { rarity: Rarity::Source, usual: 0.0 }, Term { rarity: Rarity::Both, usual: 8.0 }];
 const LEARNED_TERMS: [Term; 1] = [Term { rarity: Rarity::Source, usual: 4.0 }];
+const RECENT_TERMS: [Term; 1] = [Term { rarity: Rarity::Source, usual: 2.0 }];
+const FOLLOWS_TERMS: [Term; 3] = [
+    Term { rarity: Rarity::Neither, usual: 0.0 },
+    Term { rarity: Rarity::Halfway, usual: 2.0 },
+    Term { rarity: Rarity::Both, usual: 0.0 },
+];
 /// For a modality that has the whole item graph to itself.
 const CONTENT_TERMS: [Term; 3] = [
     Term { rarity: Rarity::Neither, usual: 1.0 },
@@ -107,6 +123,19 @@ fn indirect(direct: &Lists<Hit>, rarities: &[f32], job: &Job) -> Result<Lists<Hi
     sparse::build_rows(direct.len(), || memory::zeroed(direct.len()), through_others)
 }
 
+/// What an item's users have chosen lately, over the root of how much everyone has.
+fn recent(choices: &Choices, items: usize, job: &Job) -> Result<Lists<Hit>> {
+    let strength = |at: usize| choices.strengths[at];
+    let faded = |at: usize| strength(at) * clock::decay(choices.ages[at], RECENT_HALF_LIFE);
+    let co_occurrence = CoOccurrence::new(&choices.items, items, strength, faded)?;
+    let discounted =
+        |link: Hit| Hit { score: link.score / (1.0 + co_occurrence.sizes[link.row as usize]).sqrt(), ..link };
+    Lists::group(
+        items,
+        co_occurrence.strongest(CO_OCCURRING, job)?.pairs().map(|(item, link)| (item, discounted(link))),
+    )
+}
+
 /// The nearest items by the learned vectors, among those that have users.
 fn learned(units: &Matrix, counts: &[u32], finder: &Finder, job: &Job) -> Result<Lists<Hit>> {
     let trained: Vec<u32> = (0..counts.len() as u32).filter(|&item| counts[item as usize] > 0).collect();
@@ -132,26 +161,43 @@ fn content_kinds(graph: &ItemGraph) -> Result<Vec<LinkKind>> {
 
 impl Links {
     pub fn new(
-        histories: &Lists<u32>,
+        prepared: &Prepared,
+        log: &Log,
+        choices: &Choices,
         counts: &[u32],
         units: &Matrix,
-        graph: &ItemGraph,
-        finder: &Finder,
         job: &Job,
     ) -> Result<Self> {
         let rarities = memory::collect(counts.iter().map(|&count| rarity(count)))?;
-        let together = CoOccurrence::new(histories, counts.len())?.strongest(CO_OCCURRING, job)?;
+        let finder = &*prepared.processor.neighbor_finder();
+        let strength = |at: usize| choices.strengths[at];
+        let together =
+            CoOccurrence::new(&choices.items, counts.len(), strength, strength)?.strongest(CO_OCCURRING, job)?;
         let mut kinds = vec![
             LinkKind::behavioural("indirect", indirect(&together, &rarities, job)?, &INDIRECT_TERMS, Sign::Negative),
             LinkKind::behavioural("together", together, &TOGETHER_TERMS, Sign::Positive),
             LinkKind::behavioural("learned", learned(units, counts, finder, job)?, &LEARNED_TERMS, Sign::Positive),
         ];
-        kinds.extend(content_kinds(graph)?);
+        if log.clock.has_times() {
+            let followers = succession::followers(log, counts, CO_OCCURRING, job)?;
+            kinds.push(LinkKind::behavioural(
+                "recent",
+                recent(choices, counts.len(), job)?,
+                &RECENT_TERMS,
+                Sign::Positive,
+            ));
+            kinds.push(LinkKind::behavioural("follows", followers, &FOLLOWS_TERMS, Sign::Positive));
+        }
+        kinds.extend(content_kinds(&prepared.graph)?);
         Ok(Self { kinds, rarities })
     }
 
     fn terms(&self) -> impl Iterator<Item = (&LinkKind, &Term)> {
         self.kinds.iter().flat_map(|kind| kind.terms.iter().map(move |term| (kind, term)))
+    }
+
+    pub fn signal_count(&self) -> usize {
+        self.kinds.iter().map(|kind| kind.terms.len()).sum()
     }
 
     pub fn signals(&self) -> impl Iterator<Item = Signal> {
@@ -160,6 +206,7 @@ impl Links {
                 Rarity::Neither => "",
                 Rarity::Source => ".rare_source",
                 Rarity::Both => ".rare_both",
+                Rarity::Halfway => ".rare_halfway",
             };
             Signal { name: format!("{}{ending}", kind.name), usual: term.usual, sign: kind.sign }
         })
@@ -177,6 +224,7 @@ impl Links {
                         Rarity::Neither => 1.0,
                         Rarity::Source => own_rarity,
                         Rarity::Both => own_rarity * self.rarities[link.row as usize],
+                        Rarity::Halfway => (own_rarity * self.rarities[link.row as usize]).sqrt(),
                     };
                     visit(link.row, signal, link.score * factor);
                 }
@@ -185,14 +233,14 @@ impl Links {
         }
     }
 
-    /// Each item's `most` strongest positive links, by row.
+    /// Each item's `most` strongest positive links, strongest first.
     pub fn combine(&self, weights: &[f32], most: usize, job: &Job) -> Result<Lists<Hit>> {
         let items = self.rarities.len();
         let strongest = |sums: &mut Accumulator, item: usize, links: &mut Vec<Hit>| {
             self.each(item as u32, |_| true, |row, signal, value| sums.add(row, weights[signal] * value));
             sums.drain_into(links);
             Hit::keep_best(links, most);
-            links.sort_unstable_by_key(|link| link.row);
+            Hit::sort(links);
             job.check()
         };
         sparse::build_rows(items, || Accumulator::new(items), strongest)

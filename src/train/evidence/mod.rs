@@ -1,64 +1,111 @@
-//! What is added to the learned vectors' similarity: each item's popularity, and sparse links from a user's history.
+//! What is added to the learned vectors' similarity: each item's popularity and trend, and sparse links from a user's
+//! history.
 //!
 //! A score is a weighted sum of signals. The weights are fitted on validation, and the sum is then folded into what
 //! serving reads: the lengths of the items' vectors, their biases, and one table of positive links.
 
 mod links;
-mod solver;
+pub mod solver;
 
-use super::validation::Validation;
+use super::prepare::Prepared;
 use crate::{
-    ItemGraph, Matrix, Result,
+    Matrix, Result,
     base::{job::Job, lists::Lists, memory},
-    data::catalog::ABSENT,
-    graph::neighbors::Finder,
+    data::{
+        catalog::ABSENT,
+        log::{Choices, Log},
+    },
     kernels::float,
-    model::{artifact::Users, placement::LinkWeights, record::Figures},
+    model::{
+        placement::LinkWeights,
+        recency::{Directions, Recency, WeightedHistory},
+        record::Figures,
+    },
     search::{Embeddings, Hit},
 };
 use links::Links;
 use rayon::prelude::*;
-use solver::{Case, Sign, Signal};
+use solver::{Sign, Signal};
 
 /// The signals that need no links, with their weights when there is nothing to fit on.
-const ITEM_SIGNALS: [(&str, f32); 4] =
+const TIMELESS_SIGNALS: [(&str, f32); 4] =
     [("cosine", 7.0), ("cosine.popularity", 0.0), ("popularity", 0.5), ("popularity.squared", 0.05)];
+/// The same for a log with times, in which the trend takes popularity's place.
+const TIMED_SIGNALS: [(&str, f32); 6] = [
+    ("cosine", 5.0),
+    ("cosine.popularity", 0.0),
+    ("popularity", 0.0),
+    ("popularity.squared", 0.0),
+    ("trend", 0.8),
+    ("cosine.trend", 0.0),
+];
+/// While fitting, two more signals say what turning the user's vector towards each of its [`Directions`] would add.
+pub const TURNS: usize = 2;
+
+/// Even where tastes predict nothing, the vectors keep this length, since they also say which items are alike.
+const SHORTEST_LENGTH: f32 = 0.5;
 /// A straight line fitted to typical items must not turn a rare one's vector around, so it keeps this share of the length.
 const SHORTEST_SHARE: f32 = 0.125;
-/// Users whose cases one task builds, with one table of places.
-const USERS_PER_TASK: usize = 1024;
 
 pub struct Evidence {
     /// The log of each item's number of users, less that of a typical interaction's item. So a weight means the same on any data.
     popularity: Vec<f32>,
+    /// The log of each item's forecast, less that of a typical coming interaction's item. Empty without times.
+    trends: Vec<f32>,
     units: Matrix,
     links: Links,
 }
 
+/// Buffers for working out one user's signals at a time.
+pub struct SignalScratch {
+    /// Each item's place among the candidates; all [`ABSENT`] between users.
+    places: Vec<u32>,
+    directions: Directions,
+    query: Vec<f32>,
+}
+
+/// Subtracts from the levels their mean by `weights`.
+fn center(levels: &mut [f32], weights: impl Iterator<Item = f64>) {
+    let mut total = 0.0;
+    let mut total_weight = 0.0;
+    for (&level, weight) in levels.iter().zip(weights) {
+        total += weight * f64::from(level);
+        total_weight += weight;
+    }
+    for level in levels {
+        *level -= (total / total_weight) as f32;
+    }
+}
+
 impl Evidence {
-    /// `vectors` are the items', and `counts` their numbers of users.
+    /// `counts`, `trends` and `vectors` are the items'.
     pub fn new(
-        histories: &Lists<u32>,
+        prepared: &Prepared,
+        log: &Log,
+        choices: &Choices,
         counts: &[u32],
+        mut trends: Vec<f32>,
         mut vectors: Matrix,
-        graph: &ItemGraph,
-        finder: &Finder,
         job: &Job,
     ) -> Result<Self> {
         vectors.par_iter_mut().for_each(|vector| {
             float::normalize(vector);
         });
-        let level = |count: u32| f64::from(count.max(1)).ln();
-        let total: f64 = counts.iter().map(|&count| f64::from(count) * level(count)).sum();
-        let typical = total / histories.values().len() as f64;
-        let popularity = memory::collect(counts.iter().map(|&count| (level(count) - typical) as f32))?;
-        let links = Links::new(histories, counts, &vectors, graph, finder, job)?;
-        Ok(Self { popularity, units: vectors, links })
+        let mut popularity = memory::collect(counts.iter().map(|&count| (count.max(1) as f32).ln()))?;
+        center(&mut popularity, counts.iter().map(|&count| count.into()));
+        let forecasts = memory::collect(trends.iter().map(|&level| f64::from(level).exp()))?;
+        center(&mut trends, forecasts.into_iter());
+        let links = Links::new(prepared, log, choices, counts, &vectors, job)?;
+        Ok(Self { popularity, trends, units: vectors, links })
     }
 
-    fn signals(&self) -> Vec<Signal> {
+    fn own_signals(&self) -> &'static [(&'static str, f32)] {
+        if self.trends.is_empty() { &TIMELESS_SIGNALS } else { &TIMED_SIGNALS }
+    }
+
+    pub fn signals(&self) -> Vec<Signal> {
         let own =
-            ITEM_SIGNALS.into_iter().map(|(name, usual)| Signal { name: name.to_owned(), usual, sign: Sign::Any });
+            self.own_signals().iter().map(|&(name, usual)| Signal { name: name.to_owned(), usual, sign: Sign::Any });
         own.chain(self.links.signals()).collect()
     }
 
@@ -72,78 +119,83 @@ impl Evidence {
         self.signals().into_iter().zip(weights).map(|(signal, &weight)| (signal.name, weight.into())).collect()
     }
 
+    /// An item's signals that need no links, in their order, given its cosine with the user's vector.
+    fn own_values(&self, item: usize, cosine: f32) -> [f32; TIMED_SIGNALS.len()] {
+        let popularity = self.popularity[item];
+        let trend = self.trends.get(item).copied().unwrap_or(0.0);
+        [cosine, cosine * popularity, popularity, popularity * popularity, trend, cosine * trend]
+    }
+
     /// The items as they are served.
     pub fn embeddings(&self, weights: &[f32]) -> Result<Embeddings> {
-        let &[cosine, cosine_by_popularity, linear, squared, ..] = weights else {
-            unreachable!("there are four signals")
-        };
+        let own_weights = &weights[..self.own_signals().len()];
+        // A score is a straight line in the cosine: the bias is its start, and the vector's length its slope.
+        let score = |item: usize, cosine: f32| float::dot(own_weights, &self.own_values(item, cosine));
+        let biases = memory::collect((0..self.units.rows()).map(|item| score(item, 0.0)))?;
+        let shortest = SHORTEST_LENGTH.max(SHORTEST_SHARE * cosine_weight(weights));
         let mut vectors = Matrix::from_slice(self.units.values(), self.units.width())?;
-        vectors.par_iter_mut().zip(&self.popularity).for_each(|(vector, popularity)| {
-            let length = cosine + cosine_by_popularity * popularity;
-            float::scale(vector, length.max(SHORTEST_SHARE * cosine));
+        vectors.par_iter_mut().enumerate().for_each(|(item, vector)| {
+            let length = score(item, 1.0) - biases[item];
+            float::scale(vector, length.max(shortest));
         });
-        let biases = memory::collect(self.popularity.iter().map(|level| linear * level + squared * level * level))?;
         Ok(Embeddings { vectors, biases })
     }
 
     pub fn links(&self, weights: &[f32], most: usize, job: &Job) -> Result<Lists<Hit>> {
-        self.links.combine(&weights[ITEM_SIGNALS.len()..], most, job)
+        self.links.combine(&weights[self.own_signals().len()..], most, job)
     }
 
     /// How strongly a new item is linked to its anchors.
     pub fn link_weights(&self, weights: &[f32]) -> LinkWeights {
-        self.links.for_new_items(&weights[ITEM_SIGNALS.len()..])
+        self.links.for_new_items(&weights[self.own_signals().len()..])
     }
 
-    /// `candidates` has a list for each validation user.
-    pub fn fit(&self, candidates: &Lists<u32>, validation: Validation, users: &Users, job: &Job) -> Result<Vec<f32>> {
-        let signals = self.signals();
-        let cases_from = |first: usize| {
-            job.check()?;
-            let mut places = memory::collect(std::iter::repeat_n(ABSENT, self.units.rows()))?;
-            let mut cases = Vec::new();
-            for at in first..candidates.len().min(first + USERS_PER_TASK) {
-                let user = validation.users[at] as usize;
-                let candidates = candidates.get(at);
-                let wanted = validation.truth.0.get(user);
-                let chosen: Vec<usize> = (0..candidates.len()).filter(|&at| wanted.contains(&candidates[at])).collect();
-                if !chosen.is_empty() {
-                    let values = self.values(users, user, candidates, signals.len(), &mut places);
-                    cases.push(Case { values, chosen, worth: (wanted.len() as f32).recip() });
-                }
-            }
-            Ok(cases)
-        };
-        let tasks = (0..candidates.len()).into_par_iter().step_by(USERS_PER_TASK);
-        let groups: Vec<Vec<Case>> = tasks.map(cases_from).collect::<Result<_>>()?;
-        let cases: Vec<Case> = groups.into_iter().flatten().collect();
-        solver::solve(&cases, &signals, job)
+    pub fn scratch(&self) -> Result<SignalScratch> {
+        let places = memory::collect(std::iter::repeat_n(ABSENT, self.units.rows()))?;
+        Ok(SignalScratch { places, directions: Directions::default(), query: Vec::new() })
     }
 
-    /// The value of each signal for each candidate. `places` is all [`ABSENT`] before and after.
-    fn values(&self, users: &Users, user: usize, candidates: &[u32], signals: usize, places: &mut [u32]) -> Vec<f32> {
-        let mut values = vec![0.0; candidates.len() * signals];
-        for (place, &item) in candidates.iter().enumerate() {
+    /// A row for each candidate, with the value of each signal and then of the [`TURNS`]. `learned` is the user's
+    /// learned vector, and `history` has been weighed by `recency`.
+    pub fn values(
+        &self,
+        learned: &[f32],
+        history: &WeightedHistory,
+        recency: Recency,
+        candidates: &[u32],
+        scratch: &mut SignalScratch,
+    ) -> Vec<f32> {
+        let SignalScratch { places, directions, query } = scratch;
+        directions.set(history, self.units.width(), |row| self.units.row(row as usize));
+        learned.clone_into(query);
+        recency.turn(query, directions);
+
+        let own_count = self.own_signals().len();
+        let width = own_count + self.links.signal_count() + TURNS;
+        let mut values = vec![0.0; candidates.len() * width];
+        for (place, (&item, row)) in candidates.iter().zip(values.chunks_exact_mut(width)).enumerate() {
             places[item as usize] = place as u32;
-            let cosine = float::score(users.vectors.row(user), self.units.row(item as usize));
-            let popularity = self.popularity[item as usize];
-            let own = [cosine, cosine * popularity, popularity, popularity * popularity];
-            values[place * signals..][..own.len()].copy_from_slice(&own);
+            let cosine_with = |vector: &[f32]| float::score(vector, self.units.row(item as usize));
+            row[..own_count].copy_from_slice(&self.own_values(item as usize, cosine_with(query))[..own_count]);
+            let of_learned = cosine_with(learned);
+            let turns = [&directions.lately, &directions.overall].map(|direction| cosine_with(direction) - of_learned);
+            row[width - TURNS..].copy_from_slice(&turns);
         }
-        let history = users.histories.get(user);
-        let scale = (history.len().max(1) as f32).sqrt().recip();
-        for &item in history {
-            self.links.each(
-                item,
-                |row| places[row as usize] != ABSENT,
-                |row, signal, value| {
-                    values[places[row as usize] as usize * signals + ITEM_SIGNALS.len() + signal] += scale * value;
-                },
-            );
+        for item in history.chosen() {
+            let weight = history.scale * item.weight;
+            let is_candidate = |row: u32| places[row as usize] != ABSENT;
+            self.links.each(item.row, is_candidate, |row, signal, value| {
+                values[places[row as usize] as usize * width + own_count + signal] += weight * value;
+            });
         }
         for &item in candidates {
             places[item as usize] = ABSENT;
         }
         values
     }
+}
+
+/// The length of a typical item's vector.
+pub fn cosine_weight(weights: &[f32]) -> f32 {
+    weights[0].max(SHORTEST_LENGTH)
 }

@@ -9,7 +9,7 @@ use faer::{Accum, Mat, linalg::solvers::Solve};
 use rayon::prelude::*;
 
 /// Users' worth of pull towards the usual weights, which keeps a small validation set from choosing wild ones.
-const PRIOR_USERS: f64 = 20.0;
+pub const PRIOR_USERS: f64 = 20.0;
 /// Keeps the curvature invertible when a signal is zero in every case.
 const SMALLEST_STIFFNESS: f64 = 1e-6;
 /// The loss is convex, and Newton's method usually ends in half of these.
@@ -27,12 +27,14 @@ pub enum Sign {
     Any,
     Positive,
     Negative,
+    /// Only the usual one.
+    Fixed,
 }
 
 impl Sign {
     fn allows(self, value: f64) -> bool {
         match self {
-            Self::Any => true,
+            Self::Any | Self::Fixed => true,
             Self::Positive => value >= 0.0,
             Self::Negative => value <= 0.0,
         }
@@ -52,7 +54,7 @@ pub struct Signal {
 pub struct Case {
     /// A row for each candidate, with a value for each signal.
     pub values: Vec<f32>,
-    /// The candidates that the user went on to choose.
+    /// The candidates that the user went on to choose. A row that stands for several may be listed as often.
     pub chosen: Vec<usize>,
     /// What one of them adds to the user's recall.
     pub worth: f32,
@@ -171,7 +173,10 @@ impl Objective<'_> {
     /// Newton's step, which leaves alone each weight that is zero and would next take a forbidden sign.
     fn newton_step(&self, point: &Point) -> Vec<f64> {
         let count = self.signals.len();
-        let is_free = |&at: &usize| point.weights[at] != 0.0 || self.signals[at].sign.allows(-self.slope(point, at));
+        let is_free = |&at: &usize| {
+            let sign = self.signals[at].sign;
+            sign != Sign::Fixed && (point.weights[at] != 0.0 || sign.allows(-self.slope(point, at)))
+        };
         let free: Vec<usize> = (0..count).filter(is_free).collect();
         let curvature = Mat::from_fn(free.len(), free.len(), |a, b| {
             let pull = if a == b { self.stiffness[free[a]] } else { 0.0 };
@@ -197,16 +202,22 @@ impl Objective<'_> {
     }
 }
 
-/// A weight for each signal.
-pub fn solve(cases: &[Case], signals: &[Signal], job: &Job) -> Result<Vec<f32>> {
+pub struct Solution {
+    /// One for each signal.
+    pub weights: Vec<f32>,
+    /// The negative log-likelihood, with the pull towards the usual weights.
+    pub loss: f64,
+}
+
+pub fn solve(cases: &[Case], signals: &[Signal], prior_users: f64, job: &Job) -> Result<Solution> {
     let usual: Vec<f32> = signals.iter().map(|signal| signal.usual).collect();
     if cases.is_empty() {
-        return Ok(usual);
+        return Ok(Solution { weights: usual, loss: 0.0 });
     }
     let mut point = Point { expansion: Expansion::at(&usual, cases), weights: usual };
     let curvature_per_case =
         |at: usize| f64::from(point.expansion.hessian[at * signals.len() + at]) / cases.len() as f64;
-    let stiffness = (0..signals.len()).map(|at| PRIOR_USERS * curvature_per_case(at) + SMALLEST_STIFFNESS).collect();
+    let stiffness = (0..signals.len()).map(|at| prior_users * curvature_per_case(at) + SMALLEST_STIFFNESS).collect();
     let objective = Objective { cases, signals, stiffness };
     for _ in 0..NEWTON_STEPS {
         job.check()?;
@@ -219,7 +230,7 @@ pub fn solve(cases: &[Case], signals: &[Signal], job: &Job) -> Result<Vec<f32>> 
             break;
         }
     }
-    Ok(point.weights)
+    Ok(Solution { loss: objective.value(&point), weights: point.weights })
 }
 
 #[cfg(test)]
@@ -245,7 +256,7 @@ mod tests {
 
     fn solve_from(usual: f32, signs: &[Sign], cases: &[Case]) -> Vec<f32> {
         let signals: Vec<Signal> = signs.iter().map(|&sign| Signal { name: String::new(), usual, sign }).collect();
-        Job::run(&Options::new(), |job| solve(cases, &signals, job)).unwrap()
+        Job::run(&Options::new(), |job| solve(cases, &signals, PRIOR_USERS, job)).unwrap().weights
     }
 
     #[track_caller]

@@ -5,7 +5,7 @@ use crate::{
     Matrix,
     base::lists::Lists,
     kernels::{float, vectorized},
-    train::{backend::MIN_LENGTH_IN_COSINE, plan::LabelFilter},
+    train::{backend::MIN_LENGTH_IN_COSINE, plan::LabelFilter, problem::Problem},
 };
 use rayon::prelude::*;
 
@@ -19,16 +19,23 @@ const NEIGHBOR_CHUNK: usize = 32;
 pub struct NormalizedAdjacency<'a> {
     pub adjacency: &'a Lists<u32>,
     pub labels: &'a [u16],
+    /// One for each edge; empty if all are one.
+    pub edge_weights: &'a [f32],
     pub filter: LabelFilter,
     /// From [`set_degree_scales`].
     pub degree_scales: &'a [f32],
 }
 
-/// Sets each node's scale to one over the square root of its number of visible edges.
-pub fn set_degree_scales(adjacency: &Lists<u32>, labels: &[u16], filter: LabelFilter, scales: &mut [f32]) {
+/// Sets each node's scale to one over the square root of the total weight of its visible edges.
+pub fn set_degree_scales(problem: &Problem, labels: &[u16], filter: LabelFilter, scales: &mut [f32]) {
     scales.par_iter_mut().enumerate().with_min_len(MIN_NODES_PER_TASK).for_each(|(node, scale)| {
-        let degree = labels[adjacency.range(node)].iter().filter(|&&label| filter.shows(label)).count();
-        *scale = (degree.max(1) as f32).sqrt().recip();
+        let edges = problem.adjacency.range(node);
+        let shown = labels[edges.clone()].iter().map(|&label| filter.shows(label));
+        let degree = match problem.edge_weights.get(edges) {
+            Some(weights) => shown.zip(weights).map(|(is_shown, weight)| f32::from(is_shown) * weight).sum(),
+            None => shown.filter(|&is_shown| is_shown).count() as f32,
+        };
+        *scale = degree.max(1.0).sqrt().recip();
     });
 }
 
@@ -90,11 +97,13 @@ vectorized! {
             }
             let neighbors = graph.adjacency.get(node).chunks(NEIGHBOR_CHUNK);
             let labels = graph.labels[graph.adjacency.range(node)].chunks(NEIGHBOR_CHUNK);
+            let mut edge_weights = graph.edge_weights.get(graph.adjacency.range(node)).unwrap_or_default().chunks(NEIGHBOR_CHUNK);
             for (neighbors, labels) in neighbors.zip(labels) {
+                let edge_weights = edge_weights.next().unwrap_or(&[1.0; NEIGHBOR_CHUNK]);
                 // Hidden edges come at random, so each is written and then overwritten instead of being branched on.
                 let mut count = 0;
-                for (&neighbor, &label) in neighbors.iter().zip(labels) {
-                    let weight = graph.degree_scales[node] * graph.degree_scales[neighbor as usize];
+                for ((&neighbor, &label), edge_weight) in neighbors.iter().zip(labels).zip(edge_weights) {
+                    let weight = edge_weight * graph.degree_scales[node] * graph.degree_scales[neighbor as usize];
                     visible[count] = (neighbor, weight);
                     count += usize::from(filter.shows(label));
                 }

@@ -106,12 +106,7 @@ impl Backend for Fused<'_> {
 
     fn set_edges(&mut self, edges: Edges) -> Result<()> {
         self.edges = edges;
-        aggregate::set_degree_scales(
-            &self.problem.adjacency,
-            &self.plan.labels,
-            edges.filter(),
-            &mut self.degree_scales,
-        );
+        aggregate::set_degree_scales(self.problem, &self.plan.labels, edges.filter(), &mut self.degree_scales);
         Ok(())
     }
 
@@ -135,6 +130,7 @@ impl Backend for Fused<'_> {
         let graph = NormalizedAdjacency {
             adjacency: &self.problem.adjacency,
             labels: &self.plan.labels,
+            edge_weights: &self.problem.edge_weights,
             filter: self.edges.filter(),
             degree_scales: &self.degree_scales,
         };

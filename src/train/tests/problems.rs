@@ -7,6 +7,7 @@ use crate::{
         lists::Lists,
         random::{self, Random},
     },
+    data::log::Choices,
     graph::sparse,
     model::tower::Encoder,
     train::{
@@ -52,7 +53,15 @@ pub fn with_job<T: Send>(options: &str, work: impl FnOnce(&Job) -> Result<T> + S
 
 pub fn recipe(job: &Job, histories: &Lists<u32>, items: usize) -> Recipe {
     let interactions = histories.values().len();
-    Recipe::resolve(&job.settings, Circumstances { items, interactions, has_validation: false, is_warm_start: false })
+    Recipe::resolve(
+        &job.settings,
+        Circumstances { items, interactions, has_validation: false, is_warm_start: false, holds_out_latest: false },
+    )
+}
+
+/// Without times.
+pub fn choices(items: Lists<u32>, strengths: Vec<f32>) -> Choices {
+    Choices { items, ages: vec![0.0; strengths.len()], strengths }
 }
 
 /// The layers that the recipe describes for these inputs, and their usual starting parameters.
@@ -85,7 +94,9 @@ pub fn with_random_problem(
             inputs.push(random_matrix(items, width, 1.0, random)?);
         }
         let inputs: Vec<&Matrix> = inputs.iter().collect();
-        let problem = Problem::new(&recipe, &histories, &graph, &encoder, &inputs, job)?;
+        let strengths = histories.values().iter().map(|_| random.random_range(0.3..2.0)).collect();
+        let choices = choices(histories, strengths);
+        let problem = Problem::new(&recipe, &choices, &graph, &encoder, &inputs, job)?;
 
         let user_table = random_matrix(users, problem.width, 0.5, random)?;
         let item_table = random_matrix(items, recipe.id_width(&encoder), 0.5, random)?;

@@ -128,13 +128,26 @@ fn visible_edges(problem: &Problem, plan: &Plan) -> Vec<UserItem> {
     edges
 }
 
+fn edge_weight(problem: &Problem, edge: &UserItem) -> f64 {
+    let position = problem.histories.get(edge.user).binary_search(&(edge.item as u32)).unwrap();
+    let interaction = problem.histories.range(edge.user).start + position;
+    problem.edge_weights.get(interaction).map_or(1.0, |&weight| weight.into())
+}
+
 /// Â × `nodes`.
 fn propagate(problem: &Problem, edges: &[UserItem], nodes: &[Vector]) -> Vec<Vector> {
     let mut product = vec![vec![0.0; problem.width]; nodes.len()];
     for edge in edges {
-        let user_degree = edges.iter().filter(|other| other.user == edge.user).count();
-        let item_degree = edges.iter().filter(|other| other.item == edge.item).count();
-        let weight = ((user_degree * item_degree) as f64).sqrt().recip();
+        let degree = |shares_end: &dyn Fn(&UserItem) -> bool| {
+            edges
+                .iter()
+                .filter(|other| shares_end(other))
+                .map(|other| edge_weight(problem, other))
+                .sum::<f64>()
+                .max(1.0)
+        };
+        let degrees = degree(&|other| other.user == edge.user) * degree(&|other| other.item == edge.item);
+        let weight = edge_weight(problem, edge) / degrees.sqrt();
         let item_node = problem.users + edge.item;
         add_scaled(&mut product[edge.user], weight, &nodes[item_node]);
         add_scaled(&mut product[item_node], weight, &nodes[edge.user]);
@@ -197,8 +210,9 @@ fn interaction_weight(problem: &Problem, step: &Step) -> f64 {
 /// Summed over the step's interactions.
 fn softmax_loss(softmax: Softmax, problem: &Problem, step: &Step, users: &[Vector], items: &[Vector]) -> f64 {
     let odds = |user: usize, item: usize| {
-        let degree = problem.histories.values().iter().filter(|&&other| other as usize == item).count();
-        let popularity = (degree as f64 + 1.0).powf(softmax.popularity.into());
+        let own = (0..problem.interactions()).filter(|&at| problem.histories.values()[at] as usize == item);
+        let expected_targets: f64 = own.map(|at| f64::from(problem.weights.target_chance(at))).sum();
+        let popularity = (expected_targets + 1.0).powf(softmax.popularity.into());
         (cosine(&users[user], &items[item]) / f64::from(softmax.temperature)).exp() * popularity
     };
     let mut loss = 0.0;

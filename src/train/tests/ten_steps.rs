@@ -67,7 +67,8 @@ pub fn with_fixture(json: &str, check: impl Fn(&Problem, &StepsFixture, &Job) ->
         let recipe = problems::recipe(job, &histories, items);
         let (encoder, parameters) = problems::encoder(&recipe, &input_widths, &mut random::stream(0, "towers", 0));
         assert_eq!(parameters.len(), fixture.start[TOWERS][0].len());
-        let problem = Problem::new(&recipe, &histories, &graph, &encoder, &inputs, job)?;
+        let choices = problems::choices(histories.clone(), vec![1.0; histories.values().len()]);
+        let problem = Problem::new(&recipe, &choices, &graph, &encoder, &inputs, job)?;
         check(&problem, &fixture, job)
     });
 }

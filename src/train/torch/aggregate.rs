@@ -20,6 +20,8 @@ pub struct DeviceAdjacency {
     sources: Tensor,
     targets: Tensor,
     labels: Tensor,
+    /// Before normalisation. A single number stands for all edges.
+    given_weights: Tensor,
     /// Zero for an edge that is hidden.
     weights: Tensor,
     /// Each bag's first edge, and the node that its edges leave.
@@ -28,7 +30,8 @@ pub struct DeviceAdjacency {
 }
 
 impl DeviceAdjacency {
-    pub fn new(factory: TensorFactory, adjacency: &Lists<u32>) -> Result<Self> {
+    /// `edge_weights` is empty if all are one.
+    pub fn new(factory: TensorFactory, adjacency: &Lists<u32>, edge_weights: &[f32]) -> Result<Self> {
         let mut bag_starts = Vec::new();
         let mut bag_nodes = Vec::new();
         for node in 0..adjacency.len() {
@@ -43,6 +46,7 @@ impl DeviceAdjacency {
             sources: factory.indices(adjacency.pairs().map(|(source, _)| source))?,
             targets: factory.indices(adjacency.values().iter().copied())?,
             labels: Tensor::f_zeros([adjacency.values().len() as i64], (Kind::Int, factory.device))?,
+            given_weights: factory.floats(if edge_weights.is_empty() { &[1.0] } else { edge_weights })?,
             weights: factory.zeros(&[0])?,
             bag_starts: factory.indices(bag_starts.into_iter())?,
             bag_nodes: factory.indices(bag_nodes.into_iter())?,
@@ -58,6 +62,7 @@ impl DeviceAdjacency {
         let is_other_label = self.labels.f_ne(i64::from(filter.hidden))?;
         let is_below_limit = self.labels.f_lt(i64::from(filter.limit))?;
         let visible = is_other_label.f_logical_and(&is_below_limit)?.f_to_kind(Kind::Float)?;
+        let visible = visible.f_mul(&self.given_weights)?;
 
         let degrees = self.factory.zeros(&[self.nodes as i64])?.f_index_add(0, &self.sources, &visible)?;
         let scales = degrees.f_clamp_min(1.0)?.f_rsqrt()?;

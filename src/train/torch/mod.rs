@@ -59,7 +59,7 @@ impl<'a> Torch<'a> {
             problem,
             factory,
             encoding: DeviceEncoding::new(factory, problem)?,
-            adjacency: DeviceAdjacency::new(factory, &problem.adjacency)?,
+            adjacency: DeviceAdjacency::new(factory, &problem.adjacency, &problem.edge_weights)?,
             neighbors: DeviceLinks::new(factory, &problem.neighbors)?,
             biases: factory.floats(&problem.biases)?,
             steps: Vec::new(),

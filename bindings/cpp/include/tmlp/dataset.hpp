@@ -37,17 +37,36 @@ public:
     }
 };
 
+// Views of events in columns: users[i] chose items[i]. The other columns are empty, or have a value for each event.
+// tmlp_interactions says what they mean.
+struct Interactions {
+    Ids users;
+    Ids items;
+    Span<const std::int64_t> times{};
+    Span<const float> amounts{};
+    Ids kinds{};
+};
+
 class Dataset : public detail::Handle<tmlp_dataset, tmlp_dataset_free> {
 public:
     Dataset() noexcept : Handle(detail::fresh(tmlp_dataset_new)) {}
 
-    // users[i] chose items[i]. `times` is empty, or has one for each.
+    Status add(const Interactions &events, Part part = Part::train) {
+        const auto fits = [&](std::size_t size) { return size == 0 || size == events.users.size(); };
+        if (!fits(events.times.size())) return Error(TMLP_INVALID_ARGUMENT, "there must be one time for each interaction, or none");
+        if (!fits(events.amounts.size())) return Error(TMLP_INVALID_ARGUMENT, "there must be one amount for each interaction, or none");
+        tmlp_interactions raw{};
+        raw.struct_size = sizeof raw;
+        raw.users = events.users.raw();
+        raw.items = events.items.raw();
+        if (events.times.size() != 0) raw.times = events.times.data();
+        if (events.amounts.size() != 0) raw.amounts = events.amounts.data();
+        if (events.kinds.size() != 0) raw.kinds = events.kinds.raw();
+        return detail::call(tmlp_dataset_add, get(), static_cast<int32_t>(part), &raw);
+    }
+
     Status add_interactions(Ids users, Ids items, Span<const std::int64_t> times = {}, Part part = Part::train) {
-        const bool has_times = times.size() != 0;
-        if (has_times && times.size() != users.size()) {
-            return Error(TMLP_INVALID_ARGUMENT, "there must be one time for each interaction, or none");
-        }
-        return detail::call(tmlp_dataset_add_interactions, get(), static_cast<int32_t>(part), users.raw(), items.raw(), has_times ? times.data() : nullptr);
+        return add({users, items, times}, part);
     }
 
     Status read_interactions(const std::string &path, Part part = Part::train, const Options &options = {}) {

@@ -20,8 +20,22 @@ public:
         user_ = id;
         return *this;
     }
+    // Oldest first. Repeats count.
     Query &history(Ids items) noexcept {
         history_ = items;
+        return *this;
+    }
+    // These three give a value for each item of the history, as in Interactions.
+    Query &history_times(Span<const std::int64_t> times) noexcept {
+        history_times_ = times;
+        return *this;
+    }
+    Query &history_amounts(Span<const float> amounts) noexcept {
+        history_amounts_ = amounts;
+        return *this;
+    }
+    Query &history_kinds(Ids kinds) noexcept {
+        history_kinds_ = kinds;
         return *this;
     }
     Query &like(Id item) noexcept {
@@ -48,6 +62,12 @@ public:
         flags_ |= TMLP_INCLUDE_SEEN;
         return *this;
     }
+    // Only the items that the user has chosen before.
+    Query &buy_again() noexcept {
+        flags_ |= TMLP_BUY_AGAIN;
+        return *this;
+    }
+    // In a model that knows times, popular means trending.
     Query &fall_back_on_popular() noexcept {
         flags_ |= TMLP_FALLBACK;
         return *this;
@@ -85,6 +105,11 @@ public:
             raw.query.like = &raw.like;
         }
         raw.query.history = list(history_);
+        raw.query.history_times = history_times_.data();
+        raw.query.history_time_count = history_times_.size();
+        raw.query.history_amounts = history_amounts_.data();
+        raw.query.history_amount_count = history_amounts_.size();
+        raw.query.history_kinds = list(history_kinds_);
         raw.query.exclude = list(exclude_);
         raw.query.candidates = list(candidates_);
         raw.query.scratch = scratch;
@@ -98,8 +123,9 @@ public:
 
 private:
     std::optional<Id> user_, like_;
-    std::optional<Ids> history_, exclude_, candidates_;
-    Span<const float> vector_;
+    std::optional<Ids> history_, history_kinds_, exclude_, candidates_;
+    Span<const std::int64_t> history_times_;
+    Span<const float> history_amounts_, vector_;
     // The usual few filters need no allocation.
     const tmlp_filter *few_filters_[4] = {};
     std::vector<const tmlp_filter *> many_filters_;
@@ -145,7 +171,7 @@ public:
         return {detail::view(names_[at]), scores_[at], rows_[at], integer_id, reason};
     }
 
-    // Whether these are the most popular items, because nothing in the query was known.
+    // Whether these are the trending items, because nothing in the query was known.
     bool fell_back() const noexcept { return raw_.fallback != 0; }
     bool unknown_user() const noexcept { return raw_.unknown_user != 0; }
     std::size_t unknown_history() const noexcept { return raw_.unknown_history; }

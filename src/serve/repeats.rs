@@ -1,0 +1,61 @@
+//! Giving the items of a query's history their scores as repeats.
+
+use super::{Model, link_sums::LinkSums, scratch::QueryState};
+use crate::{
+    kernels::float,
+    model::repeats::{self, Signals},
+    search::Hit,
+};
+
+/// The history items whose vectors are asked for ahead: as many misses as a core keeps in flight.
+const PREFETCHED: usize = 8;
+
+impl Model {
+    /// Changes each seen item's evidence, so that a search which adds it to the vectors' product arrives at that score.
+    pub(super) fn score_repeats(&self, state: &mut QueryState, link_sums: &mut LinkSums) {
+        let Some(weights) = &self.artifact.trained.dynamics.repeats else { return };
+        // An item to be like is not a choice.
+        if state.search.probe.bias_weight == 0.0 {
+            return;
+        }
+        let mut gains = std::mem::take(&mut state.listed);
+        gains.clear();
+        self.for_each_seen(state, link_sums, |row, signals| {
+            let [score_if_new, ..] = signals;
+            gains.push(Hit { row, score: weights.score(signals) - score_if_new });
+        });
+        for gain in &gains {
+            link_sums.set(gain.row, link_sums.of(gain.row) + gain.score);
+        }
+        state.listed = gains;
+    }
+
+    fn for_each_seen(&self, state: &mut QueryState, link_sums: &LinkSums, visit: impl FnMut(u32, &Signals)) {
+        let artifact = &self.artifact;
+        let QueryState { search, history, .. } = state;
+        for item in history.items.iter().rev().take(PREFETCHED) {
+            float::prefetch(artifact.vector(item.row));
+        }
+        let score_if_new = |row| search.probe.score(artifact.vector(row), artifact.bias(row)) + link_sums.of(row);
+        repeats::for_each_seen(
+            history,
+            &artifact.trained.activity,
+            artifact.trained.dynamics.clock,
+            score_if_new,
+            visit,
+        );
+    }
+
+    /// Visits each item that a stored user has seen, with the signals that its score as a repeat is made of.
+    #[cfg(feature = "train")]
+    pub(crate) fn repeat_signals(&self, user: crate::Id, visit: impl FnMut(u32, &Signals)) -> crate::Result<()> {
+        self.with_scratch(|scratch| {
+            scratch.make_room(1);
+            let state = &mut scratch.states[0];
+            self.find_profile(&super::Query::user(user), state)?;
+            scratch.link_sums.gather(&self.artifact, &state.history)?;
+            self.for_each_seen(state, &scratch.link_sums, visit);
+            Ok(())
+        })
+    }
+}
