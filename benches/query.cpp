@@ -230,7 +230,7 @@ void time_each_kind(const tmlp::Model &model, const UserIds &users) {
         const std::size_t row = at * model.item_count() / sample_count;
         ask(Query().like(model.item_id(row)));
     });
-    print_percentiles("popularity fallback", sample_count, [&](std::size_t) {
+    print_percentiles("fallback", sample_count, [&](std::size_t) {
         ask(Query().user("nobody").fall_back_on_popular());
     });
     for (const FilterSize &size : filter_sizes) {
