@@ -14,8 +14,10 @@ LIB := target/lib
 export CARGO_TARGET_DIR := $(CURDIR)/target
 export PATH := $(CURDIR)/.tools/bin:$(PATH)
 
-ifndef LIBTORCH
-export LIBTORCH := $(CURDIR)/.libtorch/torch
+# Compared by value, since a sub-make finds LIBTORCH set either way.
+OWN_LIBTORCH := $(CURDIR)/.libtorch/torch
+export LIBTORCH ?= $(OWN_LIBTORCH)
+ifeq ($(LIBTORCH),$(OWN_LIBTORCH))
 TORCH_STAMP := .libtorch/$(if $(CUDA),cuda,cpu).stamp
 endif
 
