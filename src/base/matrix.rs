@@ -37,6 +37,13 @@ impl Matrix {
         Ok(selected)
     }
 
+    /// The inverse of [`Self::select`]: overwrites the given rows with those of `source`.
+    pub fn set_rows(&mut self, rows: &[u32], source: &Self) {
+        for (&row, values) in rows.iter().zip(source.iter()) {
+            self.row_mut(row as usize).copy_from_slice(values);
+        }
+    }
+
     pub fn rows(&self) -> usize {
         self.rows
     }

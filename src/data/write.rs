@@ -53,11 +53,11 @@ pub fn ids<'a>(out: &mut dyn Write, ids: impl Iterator<Item = Id<'a>>) -> Result
 }
 
 /// An f32 `.npy` file.
-pub fn npy<'a>(out: &mut dyn Write, width: usize, rows: impl ExactSizeIterator<Item = &'a [f32]>) -> Result<()> {
+pub fn npy(out: &mut dyn Write, width: usize, rows: impl ExactSizeIterator<Item: AsRef<[f32]>>) -> Result<()> {
     let shape = [rows.len() as u64, width as u64];
     let mut writer = npyz::WriteOptions::<f32>::new().default_dtype().shape(&shape).writer(out).begin_nd()?;
     for row in rows {
-        writer.extend(row.iter().copied())?;
+        writer.extend(row.as_ref().iter().copied())?;
     }
     writer.finish()?;
     Ok(())

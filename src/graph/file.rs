@@ -130,7 +130,6 @@ impl ItemGraph {
         for id in self.items.iter() {
             rows.push(items.row(id).ok_or_else(|| error!(Mismatch, "it lacks the table's item \"{id}\""))?);
         }
-        let edges = self.edges().map(|(item, other, weight)| (rows[item as usize], rows[other as usize], weight));
-        Ok(Self { modalities, options: manifest.options, ..Self::from_edges(items, edges)? })
+        Ok(Self { modalities, options: manifest.options, ..self.edges_among(items, &rows)? })
     }
 }

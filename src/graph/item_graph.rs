@@ -14,7 +14,7 @@ use crate::{
 use std::collections::BTreeMap;
 
 /// The options that say how neighbourhoods become a pruned graph, beside `weight.*`.
-const PRUNING_OPTIONS: [&str; 4] = ["keep", "pruning", "marginals", "corruption"];
+pub const PRUNING_OPTIONS: [&str; 4] = ["keep", "pruning", "marginals", "corruption"];
 
 /// The graph before and after pruning. It is immutable, and threads may share it.
 #[derive(Debug, Clone)]
@@ -104,6 +104,12 @@ impl ItemGraph {
             ))?;
         }
         Ok(rows)
+    }
+
+    /// Only the edges, among other items. `rows` gives each of this graph's items its row there, or [`ABSENT`].
+    pub(crate) fn edges_among(&self, items: Ids, rows: &[u32]) -> Result<Self> {
+        let pruned = sparse::renumbered(&self.pruned, rows, items.len())?;
+        Ok(Self { items, modalities: Vec::new(), options: BTreeMap::new(), pruned })
     }
 
     /// A graph of only these edges.

@@ -11,4 +11,6 @@ pub mod succession;
 pub mod weights;
 
 pub use item_graph::ItemGraph;
+#[cfg(feature = "train")]
+pub use item_graph::PRUNING_OPTIONS;
 pub use neighborhoods::{Neighborhoods, NeighborhoodsInfo};

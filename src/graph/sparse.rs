@@ -3,6 +3,7 @@
 use crate::{
     Result,
     base::{lists::Lists, memory},
+    data::catalog::ABSENT,
     search::Hit,
 };
 use bytemuck::{Pod, Zeroable};
@@ -55,6 +56,12 @@ pub fn edges(graph: &Sparse) -> impl Iterator<Item = (u32, u32, f64)> + Clone {
         let (columns, weights) = row(graph, at);
         columns.iter().zip(weights).map(move |(&column, &weight)| (at as u32, column, weight))
     })
+}
+
+/// `rows` gives each row's new number among `size`. The edges of one that is [`ABSENT`] are left out.
+pub fn renumbered(graph: &Sparse, rows: &[u32], size: usize) -> Result<Sparse> {
+    let moved = edges(graph).map(|(row, column, weight)| (rows[row as usize], rows[column as usize], weight));
+    from_edges(size, moved.filter(|&(row, column, _)| row != ABSENT && column != ABSENT))
 }
 
 /// Each row's positive weights.

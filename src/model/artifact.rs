@@ -9,6 +9,9 @@ use foldhash::HashMap;
 use std::{collections::BTreeMap, sync::Arc};
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
+/// As many misses as a core keeps in flight.
+const PREFETCHED_VECTORS: usize = 8;
+
 #[derive(Debug, Default)]
 pub struct Users {
     pub ids: Ids,
@@ -142,6 +145,14 @@ impl Artifact {
     pub fn bias(&self, row: u32) -> Option<f32> {
         let Location { segment, slot } = self.locate(row);
         self.segments[segment as usize].index.bias(slot)
+    }
+
+    /// Asks for the vectors of the first few rows.
+    #[inline]
+    pub fn prefetch_vectors(&self, rows: impl Iterator<Item = u32>) {
+        for row in rows.take(PREFETCHED_VECTORS) {
+            float::prefetch(self.vector(row));
+        }
     }
 
     #[inline]

@@ -23,8 +23,7 @@ impl Popularity {
         let forecast = |(&level, &count): (&f32, &u32)| if count > 0 { float::exp(level) } else { 0.0 };
         let forecasts = memory::collect(forecast_levels.iter().zip(&counts).map(forecast))?;
         let mut popularity = Self { counts, forecasts, order: Vec::new() };
-        let mut hits = memory::collect((0..popularity.counts.len() as u32).map(|row| popularity.hit(row)))?;
-        Hit::sort(&mut hits);
+        let hits = Hit::ranking((0..popularity.counts.len() as u32).map(|row| popularity.hit(row).score))?;
         popularity.order = memory::collect(hits.iter().map(|hit| hit.row))?;
         Ok(popularity)
     }

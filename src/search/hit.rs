@@ -1,6 +1,6 @@
 //! A scored item, and the order of results.
 
-use crate::kernels::vectorized;
+use crate::{Result, base::memory, kernels::vectorized};
 use bytemuck::{Pod, Zeroable};
 use std::cmp::Ordering;
 
@@ -40,6 +40,13 @@ impl Hit {
         } else {
             hits.sort_unstable_by_key(Self::sort_key);
         }
+    }
+
+    /// Every row with its score, best first.
+    pub fn ranking(scores: impl ExactSizeIterator<Item = f32>) -> Result<Vec<Self>> {
+        let mut hits = memory::collect(scores.enumerate().map(|(row, score)| Self { row: row as u32, score }))?;
+        Self::sort(&mut hits);
+        Ok(hits)
     }
 
     /// Keeps the best `count`, in no particular order.

@@ -10,9 +10,6 @@ use crate::{
     search::{Hit, Probe},
 };
 
-/// The history items whose vectors are asked for ahead: as many misses as a core keeps in flight.
-const PREFETCHED: usize = 8;
-
 fn check_kind(query: &Query) -> Result<()> {
     let is_personal = query.user.is_some() || query.history.is_some();
     let kinds = usize::from(is_personal) + usize::from(query.like.is_some()) + usize::from(query.vector.is_some());
@@ -82,9 +79,7 @@ impl Model {
     }
 
     fn directions<'a>(&self, history: &WeightedHistory, directions: &'a mut Directions) -> &'a Directions {
-        for item in history.items.iter().rev().take(PREFETCHED) {
-            float::prefetch(self.artifact.vector(item.row));
-        }
+        self.artifact.prefetch_vectors(history.items.iter().rev().map(|item| item.row));
         directions.set(history, self.artifact.width(), |row| self.artifact.vector(row));
         directions
     }
@@ -108,9 +103,7 @@ impl Model {
     fn mean_direction(&self, items: &[Hit], direction: &mut Vec<f32>) {
         direction.clear();
         direction.resize(self.artifact.width(), 0.0);
-        for item in items.iter().take(PREFETCHED) {
-            float::prefetch(self.artifact.vector(item.row));
-        }
+        self.artifact.prefetch_vectors(items.iter().map(|item| item.row));
         for item in items {
             float::add_direction(direction, item.score.into(), self.artifact.vector(item.row));
         }

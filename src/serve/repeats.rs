@@ -2,22 +2,14 @@
 
 use super::{Model, link_sums::LinkSums, scratch::QueryState};
 use crate::{
-    kernels::float,
     model::repeats::{self, Signals},
     search::Hit,
 };
-
-/// The history items whose vectors are asked for ahead: as many misses as a core keeps in flight.
-const PREFETCHED: usize = 8;
 
 impl Model {
     /// Changes each seen item's evidence, so that a search which adds it to the vectors' product arrives at that score.
     pub(super) fn score_repeats(&self, state: &mut QueryState, link_sums: &mut LinkSums) {
         let Some(weights) = &self.artifact.trained.dynamics.repeats else { return };
-        // An item to be like is not a choice.
-        if state.search.probe.bias_weight == 0.0 {
-            return;
-        }
         let mut gains = std::mem::take(&mut state.listed);
         gains.clear();
         self.for_each_seen(state, link_sums, |row, signals| {
@@ -33,9 +25,7 @@ impl Model {
     fn for_each_seen(&self, state: &mut QueryState, link_sums: &LinkSums, visit: impl FnMut(u32, &Signals)) {
         let artifact = &self.artifact;
         let QueryState { search, history, .. } = state;
-        for item in history.items.iter().rev().take(PREFETCHED) {
-            float::prefetch(artifact.vector(item.row));
-        }
+        artifact.prefetch_vectors(history.items.iter().rev().map(|item| item.row));
         let score_if_new = |row| search.probe.score(artifact.vector(row), artifact.bias(row)) + link_sums.of(row);
         repeats::for_each_seen(
             history,

@@ -28,7 +28,10 @@ impl Model {
         let Scratch { states, link_sums } = scratch;
         self.find_profile(query, &mut states[0])?;
         link_sums.gather(artifact, &states[0].history)?;
-        self.score_repeats(&mut states[0], link_sums);
+        // An item to be like is not a choice.
+        if query.like.is_none() {
+            self.score_repeats(&mut states[0], link_sums);
+        }
         let QueryState { search, listed, outcome, .. } = &mut states[0];
         listed.clear();
         listed.try_reserve(count)?;

@@ -8,7 +8,7 @@ use crate::{
         settings::{Pruning, Settings, Split},
     },
     data::split::Splits,
-    graph::Neighborhoods,
+    graph::{Neighborhoods, PRUNING_OPTIONS},
     model::content::Content,
 };
 use std::collections::BTreeMap;
@@ -34,7 +34,6 @@ const UNRECORDED: [&str; 18] = [
     "space",
     "include_seen",
 ];
-const PRUNING: [&str; 4] = ["keep", "pruning", "marginals", "corruption"];
 
 /// What decides whether an option takes effect.
 pub struct Training<'a> {
@@ -136,7 +135,7 @@ fn check_graph(training: &Training, settings: &Settings, idle: &mut Idle) {
             None => "there is no item graph without features or neighbour lists",
         };
         idle.add(&["neighbors"], reason);
-        idle.add(&PRUNING, reason);
+        idle.add(&PRUNING_OPTIONS, reason);
         for name in settings.weights.keys() {
             idle.add(&[&format!("weight.{name}")], reason);
         }
@@ -155,10 +154,10 @@ fn check_graph(training: &Training, settings: &Settings, idle: &mut Idle) {
         idle.add(&["neighbors"], "the given graph's neighbours have been searched for already");
     }
     if training.recipe.alignment.is_none() {
-        idle.add(&PRUNING, "only the alignment loss reads the pruned graph, and alpha is 0");
+        idle.add(&PRUNING_OPTIONS, "only the alignment loss reads the pruned graph, and alpha is 0");
     }
     if training.graph.edge_count() == 0 {
-        idle.add(&PRUNING, "the item graph has no edges");
+        idle.add(&PRUNING_OPTIONS, "the item graph has no edges");
         idle.add(&["hops"], "the item graph has no edges");
     }
     if settings.pruning == Pruning::None {

@@ -7,7 +7,7 @@ use super::{
 };
 use crate::{
     Hit, Model, Result,
-    base::{job::Job, lists::Lists, memory},
+    base::{job::Job, lists::Lists},
     data::{split::Holdout, truth::Truth},
     eval::metrics::{self, LARGEST_CUTOFF},
     model::{
@@ -49,7 +49,7 @@ pub fn validate(
     for &Fold { known, holdout } in folds {
         let all_users: Vec<u32> = holdout.users.iter().copied().filter(|&user| is_measured(user)).collect();
         let model = known.build(weighing, Purpose::Measuring(&all_users))?;
-        let by_trend = by_recent_users(known)?;
+        let by_trend = if known.clock.has_times() || has_repeats { by_recent_users(known)? } else { Vec::new() };
 
         let mut users = holdout.users_with_new_items();
         users.retain(|&user| is_measured(user));
@@ -75,23 +75,20 @@ pub fn validate(
 /// Sets the record's test figures. `model` was built from `known`.
 pub fn test(model: &Model, known: &ModelBuilder, holdout: &Holdout, record: &mut Record, job: &Job) -> Result<()> {
     let users = holdout.users_with_new_items();
+    if users.is_empty() {
+        return Ok(());
+    }
     record.test = model.figures(&holdout.truth, &users, false, job)?;
     record.test_popularity = of_order(known, &by_users(known)?, &holdout.truth, &users)?;
     Ok(())
 }
 
-fn best_first(scores: impl ExactSizeIterator<Item = f32>) -> Result<Vec<Hit>> {
-    let mut hits = memory::collect(scores.enumerate().map(|(row, score)| Hit { row: row as u32, score }))?;
-    Hit::sort(&mut hits);
-    Ok(hits)
-}
-
 fn by_users(known: &ModelBuilder) -> Result<Vec<Hit>> {
-    best_first(known.popularity.counts.iter().map(|&count| count as f32))
+    Hit::ranking(known.popularity.counts.iter().map(|&count| count as f32))
 }
 
 fn by_recent_users(known: &ModelBuilder) -> Result<Vec<Hit>> {
-    best_first(known.activity.iter().map(|item| item.recent_users(known.clock)[SELLING_NOW]))
+    Hit::ranking(known.activity.iter().map(|item| item.recent_users(known.clock)[SELLING_NOW]))
 }
 
 /// The rows of `order` that a user hasn't seen.

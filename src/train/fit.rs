@@ -67,6 +67,14 @@ pub fn fit<B: Backend>(
     Ok(Learned { weights, vectors, history, layer_cosines })
 }
 
+/// The users' vectors and then the items', without any training.
+pub fn infer<B: Backend>(backend: B, problem: &Problem, weights: Weights<Matrix>) -> Result<Matrix> {
+    let mut network = Network::new(backend, problem, weights[TOWERS].width())?;
+    let weights = network::each(weights, |matrix| network.backend.upload(matrix))?;
+    network.infer(&weights)?;
+    network.backend.download(network.vectors)
+}
+
 fn run_epoch<B: Backend>(
     network: &mut Network<B>,
     snapshot: &mut Snapshot<B::Array>,

@@ -28,6 +28,7 @@ mod tests;
 #[cfg(feature = "torch")]
 mod torch;
 pub mod tune;
+mod untrained;
 mod validation;
 mod warm_start;
 mod weigh;

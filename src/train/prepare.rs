@@ -14,7 +14,7 @@ use crate::{
     Dataset, ItemGraph, Result,
     base::job::Job,
     data::{
-        catalog::{ABSENT, Catalog},
+        catalog::Catalog,
         log::{Choices, Log},
         split::{Scheme, Splits},
         strengths::Strengths,
@@ -167,9 +167,7 @@ fn neighborhoods_over(given: &ItemGraph, catalog: &Catalog, job: &Job) -> Result
 /// A given graph's edges, by the catalog's rows.
 fn edges_over(given: &ItemGraph, catalog: &Catalog, job: &Job) -> Result<ItemGraph> {
     job.note("the graph has only edges, without the neighbours of `tmlp prune`, so it is used as it is".into())?;
-    let rows = given.rows_in(&catalog.items, job)?;
-    let moved = given.edges().map(|(item, other, weight)| (rows[item as usize], rows[other as usize], weight));
-    ItemGraph::from_edges(catalog.items.clone(), moved.filter(|&(item, other, _)| item != ABSENT && other != ABSENT))
+    given.edges_among(catalog.items.clone(), &given.rows_in(&catalog.items, job)?)
 }
 
 fn weigh_and_prune(

@@ -1,7 +1,7 @@
 //! One training run from its first epoch to the finished model.
 
 use super::{
-    backend::{ITEMS, TOWERS, USERS, Weights},
+    backend::{TOWERS, Weights},
     builder::{Ingredients, ModelBuilder, Purpose},
     checkpoint::Checkpoint,
     device::Processor,
@@ -13,6 +13,7 @@ use super::{
     prepare::Prepared,
     problem::Problem,
     start,
+    untrained::UntrainedRows,
     warm_start::WarmStart,
     weigh::{self, Fold, UserFilter},
     weighing::Weighing,
@@ -29,7 +30,6 @@ use crate::{
     model::{
         artifact::Users,
         forecaster::Forecaster,
-        popularity::Popularity,
         record::{Figures, Record, ValidationRecord},
         training_state::{StateSource, TrainingState},
     },
@@ -52,12 +52,13 @@ impl<'a> Session<'a> {
     pub fn train(&self) -> Result<Model> {
         let Prepared { splits, choices, .. } = self.prepared;
         let start = self.starting_weights()?;
+        let untrained = UntrainedRows::save(&choices.items, &start)?;
         let checkpoint = self.checkpoint(&start);
         let schedule = Schedule { checkpoint: checkpoint.as_ref(), ..self.schedule() };
         let Learned { mut weights, vectors, history, layer_cosines } = self.learn(choices, start, &schedule)?;
         let mut record = Record { layer_cosines, ..self.record(history) };
 
-        let mut known = self.known_before_folds(vectors, &weights)?;
+        let mut known = self.known_before_folds(vectors, &weights, &untrained)?;
         let weighing = self.validate(&known, &mut record)?;
         let mut latest = known.swap_remove(known.len() - 1);
         drop(known);
@@ -68,6 +69,7 @@ impl<'a> Session<'a> {
         }
         if splits.holds_anything_out() {
             drop(latest);
+            untrained.restore(&mut weights);
             (latest, weights) = self.refit(weights, record.epochs.len())?;
         }
         let mut model = latest.build(&weighing, Purpose::Serving)?;
@@ -89,12 +91,15 @@ impl<'a> Session<'a> {
     ) -> Result<(History, Option<Figures>)> {
         ensure!(self.prepared.validation().is_some(), BadInput, "there are too few validation interactions to tune on");
         let schedule = Schedule { interrupt, ..self.schedule() };
-        let learned = self.learn(&self.prepared.choices, self.starting_weights()?, &schedule)?;
+        let start = self.starting_weights()?;
+        let untrained = UntrainedRows::save(&self.prepared.choices.items, &start)?;
+        let learned = self.learn(&self.prepared.choices, start, &schedule)?;
         if is_hopeless(&learned.history) {
             return Ok((learned.history, None));
         }
         let mut record = Record::default();
-        self.validate(&self.known_before_folds(learned.vectors, &learned.weights)?, &mut record)?;
+        let known = self.known_before_folds(learned.vectors, &learned.weights, &untrained)?;
+        self.validate(&known, &mut record)?;
         Ok((learned.history, Some(record.valid)))
     }
 
@@ -141,6 +146,21 @@ impl<'a> Session<'a> {
         }
     }
 
+    /// The vectors that these weights give on these interactions.
+    fn infer(&self, choices: &Choices, weights: Weights<Matrix>) -> Result<Matrix> {
+        let Prepared { recipe, graph, content, projected, processor, .. } = self.prepared;
+        let inputs = content.tower_inputs(projected);
+        // Alignment's neighbours take a search, and only a loss reads them.
+        let mut recipe = recipe.clone();
+        recipe.alignment = None;
+        let problem = Problem::new(&recipe, choices, &graph.pruned, &content.layout.encoder, &inputs, self.job)?;
+        match *processor {
+            Processor::Fused => fit::infer(Fused::new(&problem)?, &problem, weights),
+            #[cfg(feature = "torch")]
+            Processor::Torch(device) => fit::infer(super::torch::Torch::new(&problem, device)?, &problem, weights),
+        }
+    }
+
     fn forecaster(&self, log: &Log) -> Result<Option<Forecaster>> {
         let recipe = &self.prepared.recipe;
         if !log.clock.has_times() || recipe.evidence_links.is_none() {
@@ -152,7 +172,12 @@ impl<'a> Session<'a> {
     /// What is known before each fold or, without folds, from the training interactions, which `vectors` are of.
     ///
     /// Later folds take no more training. They aggregate the same weights over the interactions that have come since.
-    fn known_before_folds(&self, vectors: Matrix, weights: &Weights<Matrix>) -> Result<Vec<ModelBuilder<'a>>> {
+    fn known_before_folds(
+        &self,
+        vectors: Matrix,
+        weights: &Weights<Matrix>,
+        untrained: &UntrainedRows,
+    ) -> Result<Vec<ModelBuilder<'a>>> {
         let Self { prepared, job } = *self;
         let forecaster = self.forecaster(&prepared.log)?;
         let ingredients = |vectors| Ingredients { vectors, towers: &weights[TOWERS], forecaster: forecaster.as_ref() };
@@ -161,29 +186,11 @@ impl<'a> Session<'a> {
             let log = prepared.splits.log_before(fold, &prepared.strengths)?;
             let choices = log.choices()?;
             let mut weights = weights.clone();
-            self.replace_untrained_rows(&mut weights, |_, _, row| row.fill(0.0))?;
-            let inferred = self.learn(&choices, weights, &Schedule { epochs: 0, ..self.schedule() })?;
-            known.push(ModelBuilder::new(prepared, &log, &choices, ingredients(inferred.vectors), job)?);
+            untrained.set_to_zero(&mut weights);
+            let vectors = self.infer(&choices, weights)?;
+            known.push(ModelBuilder::new(prepared, &log, &choices, ingredients(vectors), job)?);
         }
         Ok(known)
-    }
-
-    /// Calls `replace` with the table, the number and the row of each user and item without training interactions.
-    /// Such a user's row is still random, and such an item's has only ever been pushed away.
-    fn replace_untrained_rows(
-        &self,
-        weights: &mut Weights<Matrix>,
-        replace: impl Fn(usize, usize, &mut [f32]),
-    ) -> Result<()> {
-        let histories = &self.prepared.choices.items;
-        for user in (0..histories.len()).filter(|&user| histories.get(user).is_empty()) {
-            replace(USERS, user, weights[USERS].row_mut(user));
-        }
-        let counts = Popularity::count(histories, weights[ITEMS].rows())?;
-        for item in (0..counts.len()).filter(|&item| counts[item] == 0) {
-            replace(ITEMS, item, weights[ITEMS].row_mut(item));
-        }
-        Ok(())
     }
 
     /// Weighs the evidence on the folds, and records their figures.
@@ -210,14 +217,10 @@ impl<'a> Session<'a> {
     }
 
     /// Goes on for a few epochs with the held-out interactions too.
-    fn refit(&self, mut start: Weights<Matrix>, first_epoch: usize) -> Result<(ModelBuilder<'a>, Weights<Matrix>)> {
+    fn refit(&self, start: Weights<Matrix>, first_epoch: usize) -> Result<(ModelBuilder<'a>, Weights<Matrix>)> {
         let Self { prepared, job } = *self;
         let log = prepared.splits.whole_log(&prepared.strengths)?;
         let choices = log.choices()?;
-        let fresh = self.starting_weights()?;
-        self.replace_untrained_rows(&mut start, |table, number, row| row.copy_from_slice(fresh[table].row(number)))?;
-        drop(fresh);
-
         let epochs = prepared.recipe.refit_epochs;
         let schedule = Schedule { first_epoch, epochs, validation: None, is_refit: true, ..self.schedule() };
         let Learned { weights, vectors, .. } = self.learn(&choices, start, &schedule)?;

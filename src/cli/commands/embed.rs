@@ -20,9 +20,11 @@ pub struct EmbedArgs {
     out: PathBuf,
 }
 
-struct NamedVector<'a> {
-    id: Id<'a>,
-    vector: Vec<f32>,
+/// Where the vectors and their ids go.
+struct Output<'a> {
+    vector_file: &'a Path,
+    id_file: &'a Path,
+    console: &'a Console,
 }
 
 pub fn run(args: &EmbedArgs, options: &Options, console: &Console) -> Result<()> {
@@ -39,38 +41,38 @@ pub fn run(args: &EmbedArgs, options: &Options, console: &Console) -> Result<()>
     }
     let model = Model::load(&args.model, options)?;
     let features = args.content.read(options)?;
+    let output = Output { vector_file, id_file, console };
 
-    if features.is_empty() {
-        let wants_content = options.pairs().any(|pair| pair == ("space", "content"));
-        ensure!(!wants_content, InvalidArgument, "space=content needs --features");
-        let rows = if args.users { stored_users(&model)? } else { stored_items(&model) };
-        return write_files(&rows, vector_file, id_file, console);
+    if !features.is_empty() {
+        let modalities: Vec<&Features> = features.iter().collect();
+        let (ids, vectors) = model.embed_items(&modalities, options)?;
+        return output.write(ids.iter(), vectors.width(), vectors.iter());
     }
-
-    let modalities: Vec<&Features> = features.iter().collect();
-    let (ids, vectors) = model.embed_items(&modalities, options)?;
-    let rows: Vec<_> =
-        ids.iter().zip(vectors.iter()).map(|(id, vector)| NamedVector { id, vector: vector.to_vec() }).collect();
-    write_files(&rows, vector_file, id_file, console)
+    let wants_content = options.pairs().any(|pair| pair == ("space", "content"));
+    ensure!(!wants_content, InvalidArgument, "space=content needs --features");
+    if args.users {
+        ensure!(model.user_count() > 0, Unsupported, "the model stores no users");
+        let rows = 0..model.user_count() as u32;
+        let ids = rows.clone().filter_map(|row| model.user_id(row)).map(Id::Bytes);
+        return output.write(ids, model.width(), rows.map(|row| model.user_vector(row).unwrap_or_default()));
+    }
+    let rows = 0..model.item_count() as u32;
+    let ids = rows.clone().filter_map(|row| model.item_id(row)).map(Id::Bytes);
+    output.write(ids, model.width(), rows.map(|row| model.item_vector(row).unwrap_or_default()))
 }
 
-fn stored_users(model: &Model) -> Result<Vec<NamedVector<'_>>> {
-    ensure!(model.user_count() > 0, Unsupported, "the model stores no users");
-    let user = |row| Some(NamedVector { id: model.user_id(row)?.into(), vector: model.user_vector(row)? });
-    Ok((0..).map_while(user).collect())
-}
+impl Output<'_> {
+    fn write<'a>(
+        &self,
+        ids: impl Iterator<Item = Id<'a>>,
+        width: usize,
+        vectors: impl ExactSizeIterator<Item: AsRef<[f32]>>,
+    ) -> Result<()> {
+        let count = vectors.len();
+        save::atomically(self.vector_file, |file| write::npy(file, width, vectors))?;
+        save::atomically(self.id_file, |file| write::ids(file, ids))?;
 
-fn stored_items(model: &Model) -> Vec<NamedVector<'_>> {
-    let item = |row| Some(NamedVector { id: model.item_id(row)?.into(), vector: model.item_vector(row)? });
-    (0..).map_while(item).collect()
-}
-
-fn write_files(rows: &[NamedVector], vector_file: &Path, id_file: &Path, console: &Console) -> Result<()> {
-    let count = rows.len();
-    let width = rows[0].vector.len();
-    save::atomically(vector_file, |file| write::npy(file, width, rows.iter().map(|row| &row.vector[..])))?;
-    save::atomically(id_file, |file| write::ids(file, rows.iter().map(|row| row.id)))?;
-
-    let text = format!("{}: {count} × {width}; ids in {}", vector_file.display(), id_file.display());
-    console.print_result(json!({"rows": count, "width": width}), &text)
+        let text = format!("{}: {count} × {width}; ids in {}", self.vector_file.display(), self.id_file.display());
+        self.console.print_result(json!({"rows": count, "width": width}), &text)
+    }
 }

@@ -43,7 +43,7 @@ pub fn loss(
 
     // Each item is both a query and a key.
     let ContrastScratch { query_gradient: item_gradient, key_gradient, .. } = contrast;
-    ops::add_scaled(item_gradient.values_mut(), 1.0, key_gradient.values());
+    float::accumulate(item_gradient.values_mut(), 1.0, key_gradient.values());
     items.backward(item_gradient);
     gather::scatter(ops::item_rows_mut(problem, gradient), item_gradient, &batch.items);
     Ok(loss)

@@ -1,11 +1,11 @@
 //! Gathering the rows that a loss needs, and scattering their gradient back.
 
 use super::{
-    normalize, ops,
+    normalize,
     parallel::{BLOCK_ROWS, blocks, per_thread},
     scratch::ScratchMatrix,
 };
-use crate::Result;
+use crate::{Result, kernels::float};
 use rayon::prelude::*;
 
 /// Sets `gathered` to the `chosen` rows of `table`.
@@ -78,7 +78,7 @@ pub fn scatter_scaled(
             let row = addition.target_row as usize;
             if owned.contains(&row) {
                 let target = &mut rows[(row - first) * width..][..width];
-                ops::add_scaled(target, addition.factor, source.row(addition.source_row));
+                float::accumulate(target, addition.factor, source.row(addition.source_row));
             }
         }
     });

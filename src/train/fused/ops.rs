@@ -31,11 +31,6 @@ pub fn softplus(x: f32) -> f32 {
 }
 
 vectorized! {
-    /// [`float::add_scaled`] for callers that aren't vectorised themselves.
-    pub fn add_scaled(target: &mut [f32], factor: f32, source: &[f32]) {
-        float::add_scaled(target, factor, source);
-    }
-
     /// [`float::scale`] for callers that aren't vectorised themselves.
     pub fn scale(values: &mut [f32], factor: f32) {
         float::scale(values, factor);

@@ -111,7 +111,7 @@ impl SoftmaxTerms<'_> {
             let cosine = float::score(self.users.row(user.index), positive);
             let margin = log_sum - self.inverse_temperature * (cosine + self.problem.biases[item as usize]);
             let pull = self.weight * self.inverse_temperature * float::sigmoid(margin);
-            ops::add_scaled(user.gradient, -pull, positive);
+            float::accumulate(user.gradient, -pull, positive);
             stored_pull.store(pull.to_bits(), Relaxed);
             loss += self.weight * ops::softplus(margin);
             total_pull += pull;
