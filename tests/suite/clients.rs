@@ -180,7 +180,7 @@ fn the_plain_package_is_small_and_needs_only_the_c_runtime() {
 #[test]
 fn the_installed_package_brings_its_own_libtorch() {
     let client = Client::new();
-    let loaded = client.run("ldd $PREFIX/bin/tmlp $PREFIX/lib/libtmlp.so | grep -E 'torch|c10|libcu'");
+    let loaded = client.run("ldd $PREFIX/bin/tmlp $PREFIX/lib/libtmlp.so | grep -E 'lib(torch|c10|cu)[^ ]* =>'");
     // Each of the two files loads at least libtorch_cpu and libc10.
     assert!(loaded.lines().count() >= 4, "{loaded}");
     for line in loaded.lines() {
