@@ -3,11 +3,11 @@
 use super::{Fold, UserFilter};
 use crate::{
     Result,
-    base::{job::Job, linalg, lists::Lists},
+    base::{job::Job, linalg, lists::Lists, random},
     error,
     model::recency::{Recency, WeightedHistory},
     train::{
-        builder::Purpose,
+        builder::{ModelBuilder, Purpose},
         evidence::{
             self, Evidence, TURNS,
             solver::{self, Case, Sign, Signal, Solution},
@@ -15,10 +15,13 @@ use crate::{
         weighing::Weighing,
     },
 };
+use rand::RngExt;
 use rayon::prelude::*;
 
 /// Each validation user's candidates. An item below these rarely reaches the top 20.
 pub const CANDIDATES: usize = 128;
+/// Unrelated items beside them. Over all users, these few show every level of popularity.
+const STRANGERS: usize = 32;
 /// Users whose cases one task builds, with one scratch.
 const USERS_PER_TASK: usize = 256;
 /// Each recency that is tried takes a fit of its own, so they are compared on at most this many users.
@@ -55,6 +58,24 @@ fn evidence_of<'a>(fold: &Fold<'a>) -> Result<&'a Evidence> {
     fold.known.evidence().ok_or_else(|| error!(Internal, "there is no evidence to weigh"))
 }
 
+/// Adds items that have nothing to do with the user, from the best sellers down to the rarest.
+///
+/// In a large catalog, all of a user's best items suit them. Weights that are fitted on those alone can put every
+/// popular item above them, since nothing shows what an unrelated one is worth.
+fn add_strangers(known: &ModelBuilder, user: u32, items: &mut Vec<u32>) {
+    let order = &known.popularity.order;
+    let seen = known.histories.items.get(user as usize);
+    let start: f64 = random::stream(0, "strangers", user.into()).random();
+    for step in 0..STRANGERS {
+        // Ranks are spread evenly in their logarithm, about as sales are.
+        let rank = (order.len() as f64).powf((start + step as f64) / STRANGERS as f64) as usize;
+        let item = order[rank - 1];
+        if !items.contains(&item) && !seen.contains(&item) {
+            items.push(item);
+        }
+    }
+}
+
 impl<'a> Candidates<'a> {
     /// The best items of each user under a draft.
     pub fn propose(folds: &'a [Fold<'a>], draft: &Weighing, job: &'a Job) -> Result<Self> {
@@ -63,12 +84,15 @@ impl<'a> Candidates<'a> {
             let users = fold.holdout.users_with_new_items();
             let model = fold.known.build(draft, Purpose::Measuring(&users))?;
             let ranked = model.rankings(users.len(), |at| model.user_id(users[at]), CANDIDATES, false, job)?;
-            // An item that nobody has chosen yet may be in the catalog only because the held-out users are about to.
-            let lists =
-                Lists::group(users.len(), ranked.pairs().filter(|&(_, item)| fold.known.popularity.users(item) > 0))?;
+            let mut lists = Lists::default();
             for (list, &user) in users.iter().enumerate() {
+                let mut items = ranked.get(list).to_vec();
+                add_strangers(fold.known, user, &mut items);
+                // An item that nobody has chosen yet may be in the catalog only because the held-out users are about to.
+                items.retain(|&item| fold.known.popularity.users(item) > 0);
+                lists.push(&items)?;
                 let wanted = fold.holdout.truth.items_of(user);
-                if lists.get(list).iter().any(|item| wanted.binary_search(item).is_ok()) {
+                if items.iter().any(|item| wanted.binary_search(item).is_ok()) {
                     candidates.subjects.push(Subject { fold: number, user, list });
                 }
             }
