@@ -24,10 +24,10 @@ fn main() -> tmlp::Result<()> {
     let (_ids, vectors) = model.embed_items(&[&features], &options)?;
     println!("embedded: {} × {}", vectors.rows(), vectors.width());
 
-    println!("like {}:", shop.titles[0]);
+    println!("like {}:", shop.products[0].title);
     let query = Query::vector(vectors.row(0));
     for hit in model.recommend(&query, 3)? {
-        println!("  {}", shop.titles[hit.row as usize]);
+        println!("  {}", shop.products[hit.row as usize].title);
     }
     Ok(())
 }

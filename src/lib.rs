@@ -38,6 +38,7 @@ pub use base::{
     progress::{Cancel, Progress},
 };
 pub use data::{
+    catalog::Catalog,
     dataset::{Dataset, Part},
     features::{Features, NeighborLists},
     ids::{Id, IdList, Ids},
@@ -45,7 +46,7 @@ pub use data::{
 };
 pub use graph::ItemGraph;
 pub use search::Hit;
-pub use serve::{Answer, Filter, FilterKind, Model, Outcome, Query, Scratch};
+pub use serve::{Answer, Filter, FilterKind, Model, Outcome, Query, Rules, Scratch};
 #[cfg(feature = "train")]
 pub use train::tune;
 

@@ -5,14 +5,14 @@ import "C"
 
 import "context"
 
-// Filter is a reusable set of items. It serves the model that made it, and that model's ancestors and descendants by
-// AddItems; with any other, a query fails with [ErrMismatch].
+// Filter is a reusable set of items by their ids. It serves any model, also after a [Holder.Swap]: the first query to a
+// newly trained one looks the ids up again.
 type Filter struct{ h *handle }
 
-// Allow returns a filter that only these items pass. Items added later don't.
+// Allow returns a filter that only these items pass.
 func (m *Model) Allow(items IDs) (*Filter, error) { return m.filter(C.TMLP_ALLOW, items) }
 
-// Deny returns a filter that all but these items pass. So do items added later.
+// Deny returns a filter that all but these items pass.
 func (m *Model) Deny(items IDs) (*Filter, error) { return m.filter(C.TMLP_DENY, items) }
 
 func (m *Model) filter(kind C.int32_t, items IDs) (*Filter, error) {
@@ -29,7 +29,7 @@ func (m *Model) filter(kind C.int32_t, items IDs) (*Filter, error) {
 	return &Filter{h}, nil
 }
 
-// Unknown is how many of the ids given were not in the model.
+// Unknown is how many of the ids given were not in the model that made the filter.
 func (f *Filter) Unknown() int {
 	return read(f.handle(), func(raw *C.tmlp_filter) int { return int(C.tmlp_filter_unknown_count(raw)) })
 }

@@ -6,6 +6,7 @@ import (
 )
 
 // Holder is the current model of a service, which can be swapped under load. The zero Holder is empty.
+// A [Filter] or [Rules] serves whichever model is current.
 type Holder struct {
 	lock    sync.RWMutex
 	current *lease

@@ -21,7 +21,7 @@ type Query struct {
 	HistoryTimes   []int64
 	HistoryAmounts []float32
 	HistoryKinds   IDs
-	// Like is an item to find similar ones to. It is never among them.
+	// Like is an item to find similar ones to. It is never among them. For what is bought together with it, use History.
 	Like    ID
 	Vector  []float32
 	Exclude IDs
@@ -29,6 +29,8 @@ type Query struct {
 	Candidates IDs
 	// Filters must all pass an item.
 	Filters []*Filter
+	// Rules are conditions on attributes, caps and boosts.
+	Rules *Rules
 	// Offset is the number of best hits to skip, for paging.
 	Offset int
 	// IncludeSeen ranks the items of the history too, by how likely they are to be chosen again.
@@ -39,6 +41,8 @@ type Query struct {
 	Fallback bool
 	// Explain fills in each hit's Because.
 	Explain bool
+	// Titles fills in each hit's Title.
+	Titles bool
 }
 
 // Hit is one recommendation.
@@ -48,6 +52,8 @@ type Hit struct {
 	Row   uint32  `json:"-"`
 	// Because is the history item behind the hit, if the query asked and has a history.
 	Because string `json:"because,omitempty"`
+	// Title is from the catalog, if the query asked.
+	Title string `json:"title,omitempty"`
 }
 
 // Int is the hit's id as an integer, if it is one.
@@ -97,6 +103,9 @@ func (c *call) query(q *Query) *C.tmlp_query {
 	}
 	raw.filters = unsafe.SliceData(filters)
 	raw.filter_count = C.size_t(len(filters))
+	if q.Rules != nil {
+		raw.rules = use[C.tmlp_rules](c, q.Rules.h)
+	}
 	raw.offset = C.size_t(q.Offset)
 	if q.Offset < 0 {
 		c.fail(invalid("the offset is %d", q.Offset))
@@ -130,7 +139,7 @@ func (c *call) result(m *Model, q *Query, n int) *C.tmlp_result {
 	return raw
 }
 
-func (c *call) answer(model *C.tmlp_model, raw *C.tmlp_result, reuse []Hit) Result {
+func (c *call) answer(model *C.tmlp_model, q *Query, raw *C.tmlp_result, reuse []Hit) Result {
 	rows := unsafe.Slice(raw.rows, raw.count)
 	scores := unsafe.Slice(raw.scores, raw.count)
 	names := unsafe.Slice(raw.names, raw.count)
@@ -148,6 +157,11 @@ func (c *call) answer(model *C.tmlp_model, raw *C.tmlp_result, reuse []Hit) Resu
 	if raw.reasons != nil {
 		for at, row := range unsafe.Slice(raw.reasons, raw.count) {
 			hits[at].Because = string(bytesOf(C.tmlp_model_item_id(model, row)))
+		}
+	}
+	if q.Titles {
+		for at, row := range rows {
+			hits[at].Title = string(bytesOf(C.tmlp_model_item_title(model, row)))
 		}
 	}
 	return Result{
@@ -171,7 +185,7 @@ func (m *Model) TopN(q Query, n int, reuse []Hit) (Result, error) {
 	if err := c.run(func() C.tmlp_status { return C.tmlp_topn(model, query, result, c.cause) }); err != nil {
 		return Result{}, err
 	}
-	return c.answer(model, result, reuse), nil
+	return c.answer(model, &q, result, reuse), nil
 }
 
 // TopNBatch answers the queries on many threads. A query that fails has Err set in its result.
@@ -196,7 +210,7 @@ func (m *Model) TopNBatch(ctx context.Context, queries []Query, n int, options .
 	results := make([]Result, count)
 	for at, status := range statuses {
 		if status == C.TMLP_OK {
-			results[at] = c.answer(model, answered[at], nil)
+			results[at] = c.answer(model, &queries[at], answered[at], nil)
 		} else {
 			results[at].Err = kindOf(status)
 		}
@@ -205,7 +219,8 @@ func (m *Model) TopNBatch(ctx context.Context, queries []Query, n int, options .
 }
 
 // Score re-ranks: it returns the score of each of the query's Candidates, in their order, and NaN for an unknown one.
-// Nothing is filtered, so Exclude, Filters, Offset and BuyAgain must be unset. The scores are stored in reuse if they fit.
+// Nothing is filtered, so Exclude, Filters, Offset and BuyAgain must be unset, and Rules may only boost. The scores
+// are stored in reuse if they fit.
 func (m *Model) Score(q Query, reuse []float32) ([]float32, error) {
 	c := begin()
 	defer c.end()

@@ -20,3 +20,7 @@ pub const HITS: usize = 10_000_000;
 pub const NORM: f64 = 1e18;
 /// Kinds of event, such as view and purchase, in one dataset.
 pub const EVENT_KINDS: usize = 255;
+/// Columns in a catalog.
+pub const COLUMNS: usize = 1000;
+/// Conditions, caps and boosts in one set of rules, together.
+pub const RULES: usize = 1000;

@@ -48,24 +48,40 @@ pub fn product(left: MatRef<f32>, right: MatRef<f32>) -> Result<Matrix> {
 /// They are the columns of the result, the strongest first. The rows are not centred.
 pub fn principal_axes(rows: &Matrix, count: usize, job: &Job) -> Result<Matrix> {
     let data = rows.view();
-    let width = rows.width();
-    let subspace_size = count + OVERSAMPLING;
     // A subspace saves little unless it is much narrower than the data.
-    let axes = if width <= EXACT_WIDTH.max(2 * subspace_size) {
-        exact_axes(data, count)?
-    } else {
-        let basis = leading_subspace(data, subspace_size, job)?;
-        let projected = product(data, to_f32(&basis).as_ref())?;
-        &basis * exact_axes(projected.view(), count)?
-    };
-
-    let mut columns = Matrix::zeros(width, count)?;
-    for (row, values) in columns.iter_mut().enumerate() {
-        for (column, value) in values.iter_mut().enumerate() {
-            *value = axes[(row, column)] as f32;
-        }
+    if rows.width() <= EXACT_WIDTH.max(2 * (count + OVERSAMPLING)) {
+        return to_f32(&exact_axes(data, count)?);
     }
-    Ok(columns)
+    let operator = Operator {
+        width: rows.width(),
+        times: &|right| product(data, right.view()),
+        transposed_times: &|right| product(data.transpose(), right.view()),
+    };
+    operator.leading_axes(count, job)
+}
+
+/// A matrix that is known only by its products, such as a sparse one.
+pub struct Operator<'a> {
+    pub width: usize,
+    pub times: &'a dyn Fn(&Matrix) -> Result<Matrix>,
+    pub transposed_times: &'a dyn Fn(&Matrix) -> Result<Matrix>,
+}
+
+impl Operator<'_> {
+    /// Nearly what [`principal_axes`] gives, by randomised subspace iteration.
+    pub fn leading_axes(&self, count: usize, job: &Job) -> Result<Matrix> {
+        let mut random = random::stream(0, "principal axes", 0);
+        let size = self.width.min(count + OVERSAMPLING);
+        let mut basis = Mat::from_fn(self.width, size, |_, _| random.random_range(-1.0..1.0));
+        for _ in 0..SUBSPACE_ROUNDS {
+            job.check()?;
+            let projected = (self.times)(&to_f32(&basis)?)?;
+            let amplified = (self.transposed_times)(&projected)?;
+            basis = to_f64(&amplified).qr().compute_thin_Q();
+        }
+        let projected = (self.times)(&to_f32(&basis)?)?;
+        to_f32(&(&basis * exact_axes(projected.view(), count)?))
+    }
 }
 
 /// The `count` leading eigenvectors of dataᵀ × data, as columns.
@@ -79,25 +95,18 @@ fn exact_axes(data: MatRef<f32>, count: usize) -> Result<Mat<f64>> {
     Ok(strongest_first.subcols(0, count).to_owned())
 }
 
-/// `size` orthonormal columns that roughly span the strongest axes of `data`, by randomised subspace iteration.
-fn leading_subspace(data: MatRef<f32>, size: usize, job: &Job) -> Result<Mat<f64>> {
-    let mut random = random::stream(0, "principal axes", 0);
-    let mut basis = Mat::from_fn(data.ncols(), size, |_, _| random.random_range(-1.0..1.0));
-    for _ in 0..SUBSPACE_ROUNDS {
-        job.check()?;
-        let projected = product(data, to_f32(&basis).as_ref())?;
-        let amplified = product(data.transpose(), projected.view())?;
-        basis = to_f64(&amplified).qr().compute_thin_Q();
-    }
-    Ok(basis)
-}
-
 fn to_f64(matrix: &Matrix) -> Mat<f64> {
     Mat::from_fn(matrix.rows(), matrix.width(), |row, column| f64::from(matrix.row(row)[column]))
 }
 
-fn to_f32(matrix: &Mat<f64>) -> Mat<f32> {
-    Mat::from_fn(matrix.nrows(), matrix.ncols(), |row, column| matrix[(row, column)] as f32)
+fn to_f32(matrix: &Mat<f64>) -> Result<Matrix> {
+    let mut converted = Matrix::zeros(matrix.nrows(), matrix.ncols())?;
+    for (row, values) in converted.iter_mut().enumerate() {
+        for (column, value) in values.iter_mut().enumerate() {
+            *value = matrix[(row, column)] as f32;
+        }
+    }
+    Ok(converted)
 }
 
 /// At most `most` evenly spaced numbers below `count`.

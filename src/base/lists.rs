@@ -52,6 +52,17 @@ impl<T: Pod> Lists<T> {
         Ok(Self { offsets, values })
     }
 
+    /// The lists of each part in turn.
+    pub fn concat(parts: Vec<Self>) -> Result<Self> {
+        let mut all = Self::default();
+        for part in parts {
+            for list in part.iter() {
+                all.push(list)?;
+            }
+        }
+        Ok(all)
+    }
+
     pub fn clear(&mut self) {
         self.offsets.truncate(1);
         self.values.clear();
@@ -83,6 +94,38 @@ impl<T: Pod> Lists<T> {
     #[inline]
     pub fn get(&self, list: usize) -> &[T] {
         &self.values[self.range(list)]
+    }
+
+    /// Empty past the last list.
+    #[inline]
+    pub fn get_or_empty(&self, list: usize) -> &[T] {
+        if list < self.len() { self.get(list) } else { &[] }
+    }
+
+    /// A copy in which some distinct lists are replaced. It grows, with empty lists, to reach the last of them.
+    pub fn with_replaced(&self, mut replacements: Vec<(u32, &[T])>) -> Result<Self> {
+        replacements.sort_unstable_by_key(|&(list, _)| list);
+        let count = replacements.last().map_or(0, |&(list, _)| list as usize + 1).max(self.len());
+        let added: usize = replacements.iter().map(|(_, values)| values.len()).sum();
+        let mut copy = Self { offsets: memory::with_capacity(count + 1)?, values: memory::with_capacity(self.values.len() + added)? };
+        copy.offsets.push(0);
+        for (list, values) in replacements {
+            copy.continue_from(self, list as usize);
+            copy.push(values)?;
+        }
+        copy.continue_from(self, count);
+        Ok(copy)
+    }
+
+    /// Appends the lists of `source` that have the next numbers, until there are `count`.
+    fn continue_from(&mut self, source: &Self, count: usize) {
+        let first = self.len().min(source.len());
+        let end = count.min(source.len());
+        let start = source.offsets[first];
+        let base = self.values.len() as u64;
+        self.values.extend_from_slice(&source.values[start as usize..source.offsets[end] as usize]);
+        self.offsets.extend(source.offsets[first + 1..=end].iter().map(|offset| offset - start + base));
+        self.offsets.resize(count + 1, self.values.len() as u64);
     }
 
     pub fn iter(&self) -> impl ExactSizeIterator<Item = &[T]> + Clone {

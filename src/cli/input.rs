@@ -2,7 +2,7 @@
 
 use clap::Args;
 use std::path::PathBuf;
-use tmlp::{Dataset, Features, Ids, NeighborLists, Options, Part, Result, data::read, ensure};
+use tmlp::{Catalog, Dataset, Features, Ids, NeighborLists, Options, Part, Result, data::read, ensure};
 
 /// Parses an argument of the form `KEY=VALUE`.
 pub fn key_value<T: for<'a> From<&'a str>>(text: &str) -> Result<(String, T), &'static str> {
@@ -45,6 +45,19 @@ impl ContentFiles {
 }
 
 #[derive(Args)]
+pub struct CatalogFile {
+    /// A product table: an item column, and any titles, brands, categories, prices and so on
+    #[arg(long, value_name = "FILE")]
+    pub catalog: Option<PathBuf>,
+}
+
+impl CatalogFile {
+    pub fn read(&self, options: &Options) -> Result<Option<Catalog>> {
+        self.catalog.as_ref().map(|path| Catalog::read(path, options)).transpose()
+    }
+}
+
+#[derive(Args)]
 pub struct DataFiles {
     /// Users and their items: delimited text or Parquet
     #[arg(long, value_name = "FILE")]
@@ -56,6 +69,8 @@ pub struct DataFiles {
     #[arg(long, value_name = "FILE")]
     test: Option<PathBuf>,
     #[command(flatten)]
+    products: CatalogFile,
+    #[command(flatten)]
     content: ContentFiles,
     /// A modality's neighbour lists, instead of searching its features
     #[arg(long, value_name = "NAME=FILE", value_parser = key_value::<PathBuf>)]
@@ -64,14 +79,17 @@ pub struct DataFiles {
 
 impl DataFiles {
     pub fn paths(&self) -> impl Iterator<Item = &PathBuf> {
-        let tables = self.interactions.iter().chain(&self.valid).chain(&self.test);
+        let tables = self.interactions.iter().chain(&self.valid).chain(&self.test).chain(&self.products.catalog);
         let neighbors = self.neighbors.iter().map(|(_, path)| path);
         tables.chain(self.content.paths()).chain(neighbors)
     }
 
-    /// The features and the neighbour lists, without any interactions.
+    /// The catalog, the features and the neighbour lists, without any interactions.
     pub fn read_content(&self, options: &Options) -> Result<Dataset> {
         let mut dataset = Dataset::new();
+        if let Some(catalog) = self.products.read(options)? {
+            dataset.add_catalog(catalog)?;
+        }
         let ids = self.content.read_ids(options)?;
         for features in self.content.read_features(ids.as_ref(), options)? {
             dataset.add_features(features)?;

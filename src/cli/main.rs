@@ -8,6 +8,7 @@ mod histories;
 mod input;
 mod output;
 mod reference;
+mod rules;
 
 use arguments::Arguments;
 use clap::Parser;

@@ -1,6 +1,7 @@
 //! Everything that training reads, as the caller gave it.
 
 use super::{
+    catalog::Catalog,
     features::{Features, NeighborLists},
     interactions::{Interactions, check_interaction_count},
 };
@@ -15,10 +16,11 @@ pub enum Part {
     Test,
 }
 
-/// Interactions, features and neighbour lists, for pruning, training or evaluating.
+/// Interactions, a catalog, features and neighbour lists, for pruning, training or evaluating.
 #[derive(Debug, Default)]
 pub struct Dataset {
     interactions: Vec<(Part, Interactions)>,
+    catalog: Option<Arc<Catalog>>,
     features: Vec<Arc<Features>>,
     neighbors: Vec<Arc<NeighborLists>>,
 }
@@ -38,6 +40,13 @@ impl Dataset {
         let total = self.interactions.iter().chain(&parts).map(|(_, interactions)| interactions.len()).sum();
         check_interaction_count(total)?;
         self.interactions.extend(parts);
+        Ok(())
+    }
+
+    /// Gives the dataset its one product table, whose columns become modalities and attributes.
+    pub fn add_catalog(&mut self, catalog: impl Into<Arc<Catalog>>) -> Result<()> {
+        ensure!(self.catalog.is_none(), InvalidArgument, "the dataset has a catalog already");
+        self.catalog = Some(catalog.into());
         Ok(())
     }
 
@@ -64,6 +73,10 @@ impl Dataset {
 
     pub(crate) fn min_rating(&self) -> Option<f64> {
         self.interactions(Part::Train).find_map(|interactions| interactions.min_rating)
+    }
+
+    pub fn catalog(&self) -> Option<&Catalog> {
+        self.catalog.as_deref()
     }
 
     pub fn features(&self) -> &[Arc<Features>] {

@@ -1,7 +1,7 @@
 //! What is known of items in one modality: feature vectors, or ready-made neighbour lists.
 
 use super::ids::Ids;
-use crate::{Matrix, Result, base::limits, ensure, error};
+use crate::{Matrix, Result, base::{limits, lists::Lists}, ensure, error, search::Hit};
 
 /// Keeps a modality's name short enough for option names (`weight.NAME`) and messages.
 const MAX_NAME_BYTES: usize = 64;
@@ -25,11 +25,13 @@ fn check_id_count(ids: Option<&Ids>, rows: usize) -> Result<()> {
 }
 
 /// One vector for each item. A row of zeros means that the item has none.
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 pub struct Features {
     name: String,
     ids: Option<Ids>,
     values: Matrix,
+    /// For features that were made from a catalog, the sparse vector that each row stands for.
+    terms: Option<Lists<Hit>>,
 }
 
 impl Features {
@@ -45,7 +47,15 @@ impl Features {
     pub fn new(name: &str, ids: Option<Ids>, values: Matrix) -> Result<Self> {
         check_name(name)?;
         Self::check_values(ids.as_ref(), &values).map_err(|error| error.at(format_args!("features {name:?}")))?;
-        Ok(Self { name: name.to_owned(), ids, values })
+        Ok(Self { name: name.to_owned(), ids, values, terms: None })
+    }
+
+    pub(crate) fn with_terms(self, terms: Lists<Hit>) -> Self {
+        Self { terms: Some(terms), ..self }
+    }
+
+    pub(crate) fn terms(&self) -> Option<&Lists<Hit>> {
+        self.terms.as_ref()
     }
 
     fn check_values(ids: Option<&Ids>, values: &Matrix) -> Result<()> {

@@ -33,6 +33,7 @@ pub struct Choice {
 }
 
 /// The distinct items that each user chose.
+#[derive(Clone)]
 pub struct Choices {
     /// Sorted.
     pub items: Lists<u32>,

@@ -1,5 +1,7 @@
 //! Ids, interactions and features: from memory, from files, or synthetic.
 
+pub mod assortment;
+pub mod calibration;
 pub mod catalog;
 mod cleaning;
 pub mod clock;
@@ -12,5 +14,7 @@ pub mod read;
 pub mod split;
 pub mod strengths;
 pub mod synth;
+pub mod text;
+pub mod transforms;
 pub mod truth;
 pub mod write;

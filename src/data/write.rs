@@ -29,16 +29,16 @@ fn needs_quotes(text: &[u8]) -> bool {
     has_special_byte || starts_like_formula || has_outer_space
 }
 
-/// A row of two ids, a number, and perhaps one more id.
-pub fn row(out: &mut dyn Write, ids: [&[u8]; 2], number: f32, last: Option<&[u8]>) -> io::Result<()> {
+/// A row of two ids, a number, and any more cells.
+pub fn row<'a>(out: &mut dyn Write, ids: [&[u8]; 2], number: f32, more: impl IntoIterator<Item = &'a [u8]>) -> io::Result<()> {
     for id in ids {
         cell(out, id)?;
         out.write_all(b"\t")?;
     }
     write!(out, "{number}")?;
-    if let Some(id) = last {
+    for text in more {
         out.write_all(b"\t")?;
-        cell(out, id)?;
+        cell(out, text)?;
     }
     out.write_all(b"\n")
 }

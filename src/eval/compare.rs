@@ -8,7 +8,7 @@ use super::{
 use crate::{
     Dataset, Id, Ids, Model, Options, Part, Result,
     base::{job::Job, lists::Lists},
-    data::{catalog::ABSENT, truth::Truth},
+    data::{assortment::ABSENT, truth::Truth},
 };
 use serde::Serialize;
 use std::ops::RangeInclusive;

@@ -8,7 +8,7 @@ use super::{
 use crate::{
     Dataset, Ids, Options, Result,
     base::{job::Job, memory, settings::Settings},
-    data::catalog::{ABSENT, Catalog},
+    data::assortment::{self, ABSENT, Assortment},
     ensure,
 };
 use std::collections::BTreeMap;
@@ -53,13 +53,13 @@ impl ItemGraph {
 
     /// The graph of a dataset's content alone, whose modalities can only have the weights that the caller gave.
     pub(crate) fn from_content(dataset: &Dataset, finder: &neighbors::Finder, job: &Job) -> Result<Self> {
-        let catalog = Catalog::new(dataset, job)?;
-        let has_content = !catalog.modalities.is_empty();
-        ensure!(has_content, BadInput, "pruning needs features that differ between items, or neighbour lists");
-        weights::check_names(dataset, &[], &job.settings)?;
-        let mut modalities = neighbors::of_catalog(&catalog.modalities, &catalog.items, None, finder, job)?;
+        let assortment = Assortment::new(dataset, assortment::listed_items(dataset)?, Vec::new(), None, job)?;
+        let has_content = !assortment.modalities.is_empty();
+        ensure!(has_content, BadInput, "pruning needs features that differ between items, a catalog with text or labels, or neighbour lists");
+        weights::check_names(dataset, &assortment, &[], &job.settings)?;
+        let mut modalities = neighbors::of_assortment(&assortment, job.settings.neighbors, None, finder, job)?;
         weights::set_given(&mut modalities, &job.settings)?;
-        Self::new(catalog.items, modalities, job)
+        Self::new(assortment.items, modalities, job)
     }
 
     pub fn item_count(&self) -> usize {

@@ -8,6 +8,7 @@ pub mod neighbors;
 mod prune;
 pub mod sparse;
 pub mod succession;
+pub mod terms;
 pub mod weights;
 
 pub use item_graph::ItemGraph;

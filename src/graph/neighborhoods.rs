@@ -4,7 +4,7 @@ use crate::{
     Result,
     base::{limits, lists::Lists, memory},
     container::{Reader, Writer},
-    data::catalog::ABSENT,
+    data::assortment::ABSENT,
     ensure,
     search::Hit,
 };

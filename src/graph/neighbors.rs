@@ -1,10 +1,10 @@
 //! Finding each item's neighbours: from given lists, from an earlier search, or by searching the features.
 
-use super::Neighborhoods;
+use super::{Neighborhoods, terms};
 use crate::{
     Ids, Matrix, Result,
     base::{job::Job, lists::Lists, memory},
-    data::catalog::{ABSENT, GivenLists, ItemFeatures, Modality},
+    data::assortment::{ABSENT, Assortment, GivenLists, ItemFeatures},
     search::{Hit, Index, Nearest, Usage},
 };
 use rayon::prelude::*;
@@ -38,24 +38,19 @@ pub fn scan(unit_rows: Matrix, items: &[u32], nearest: &Nearest, job: &Job) -> R
     nearest.search(&index_of(unit_rows, items, job)?, None, job)
 }
 
-/// Each modality's neighbourhoods over `items`, still without weights.
-pub fn of_catalog(
-    modalities: &[Modality],
-    items: &Ids,
-    earlier: Option<Earlier>,
-    finder: &Finder,
-    job: &Job,
-) -> Result<Vec<Neighborhoods>> {
+/// Each modality's neighbourhoods among the learned items, still without weights. A searched one has `size` items.
+pub fn of_assortment(assortment: &Assortment, size: usize, earlier: Option<Earlier>, finder: &Finder, job: &Job) -> Result<Vec<Neighborhoods>> {
+    let items = &assortment.items;
     let mut all = Vec::new();
-    for modality in modalities {
+    for modality in &assortment.modalities {
         if let Some(given) = &modality.lists {
-            all.push(from_given(modality.name, given, items.len())?);
+            all.push(from_given(&modality.name, given, items.len())?);
         } else if let Some(features) = &modality.features {
             let known = match earlier {
-                Some(earlier) => earlier.find(modality.name, items)?,
+                Some(earlier) => earlier.find(&modality.name, items)?,
                 None => None,
             };
-            all.push(from_features(features, items.len(), known, finder, job)?);
+            all.push(from_features(&assortment.learned(features)?, items.len(), size, known, finder, job)?);
         }
     }
     Ok(all)
@@ -87,21 +82,44 @@ fn from_given(name: &str, given: &GivenLists, items: usize) -> Result<Neighborho
 fn from_features(
     features: &ItemFeatures,
     items: usize,
+    size: usize,
     earlier: Option<Neighborhoods>,
     finder: &Finder,
     job: &Job,
 ) -> Result<Neighborhoods> {
-    let name = features.source.name();
-    let fingerprints = fingerprint(features, items, job)?;
+    let fingerprints = fingerprint(features, items, size, job)?;
     let connected: Vec<u32> = (0..items as u32).filter(|&item| fingerprints[item as usize] != 0).collect();
-    let size = job.settings.neighbors.min(connected.len()).max(2);
-    let nearest = Nearest::new(items, size - 1)?;
-
+    let size = size.min(connected.len()).max(2);
     let earlier = earlier.filter(|earlier| earlier.size == size);
+    let others = if features.source.terms().is_none() {
+        by_vectors(features, &connected, &fingerprints, size, earlier, finder, job)?
+    } else if let Some(earlier) = earlier.filter(|earlier| earlier.fingerprints == fingerprints) {
+        return Ok(Neighborhoods { weight: 0.0, ..earlier });
+    } else {
+        let terms_of = |item: u32| if fingerprints[item as usize] != 0 { features.terms(item) } else { &[] };
+        terms::nearest(items, terms_of, size - 1, job)?
+    };
+    let selves = connected.iter().map(|&row| (row, Hit { row, score: 1.0 }));
+    let lists = Lists::group(items, selves.chain(others.pairs()))?;
+    Ok(Neighborhoods { name: features.source.name().to_owned(), weight: 0.0, size, lists, fingerprints })
+}
+
+/// The nearest others of each of the `connected` items.
+fn by_vectors(
+    features: &ItemFeatures,
+    connected: &[u32],
+    fingerprints: &[u64],
+    size: usize,
+    earlier: Option<Neighborhoods>,
+    finder: &Finder,
+    job: &Job,
+) -> Result<Lists<Hit>> {
+    let name = features.source.name();
+    let nearest = Nearest::new(fingerprints.len(), size - 1)?;
     let mut kept = Vec::new();
     let mut fresh = Vec::new();
-    for &item in &connected {
-        match earlier.as_ref().and_then(|earlier| unchanged_list(earlier, item, &fingerprints)) {
+    for &item in connected {
+        match earlier.as_ref().and_then(|earlier| unchanged_list(earlier, item, fingerprints)) {
             Some(others) => {
                 for &other in others {
                     nearest.offer(item, other);
@@ -123,10 +141,7 @@ fn from_features(
         }
     }
 
-    let others = nearest.into_lists()?;
-    let selves = connected.iter().map(|&row| (row, Hit { row, score: 1.0 }));
-    let lists = Lists::group(items, selves.chain(others.pairs()))?;
-    Ok(Neighborhoods { name: name.to_owned(), weight: 0.0, size, lists, fingerprints })
+    nearest.into_lists()
 }
 
 /// An item's earlier neighbours, if neither its features nor theirs have changed.
@@ -139,9 +154,12 @@ fn unchanged_list<'a>(earlier: &'a Neighborhoods, item: u32, fingerprints: &[u64
 
 /// A hash of each item's features, or zero if it gets no edges: it has none, or is in a group of identical rows that is
 /// larger than a neighbourhood. Such a group is a placeholder, whose edges would be noise.
-fn fingerprint(features: &ItemFeatures, items: usize, job: &Job) -> Result<Vec<u64>> {
+fn fingerprint(features: &ItemFeatures, items: usize, size: usize, job: &Job) -> Result<Vec<u64>> {
     // The lowest bit is set, so that no hash is zero.
-    let hash = |item: u32| xxh3_64(bytemuck::cast_slice(features.get(item).unwrap_or_default())) | 1;
+    let hash = |item: u32| match features.terms(item) {
+        [] => xxh3_64(bytemuck::cast_slice(features.get(item).unwrap_or_default())) | 1,
+        terms => xxh3_64(bytemuck::cast_slice(terms)) | 1,
+    };
     let mut hashed: Vec<(u64, u32)> = features.present().par_iter().map(|&item| (hash(item), item)).collect();
     hashed.par_sort_unstable();
     let mut fingerprints = memory::zeroed(items)?;
@@ -149,7 +167,7 @@ fn fingerprint(features: &ItemFeatures, items: usize, job: &Job) -> Result<Vec<u
     let mut placeholders = 0;
     for group in hashed.chunk_by(|a, b| a.0 == b.0) {
         repeats += group.len() - 1;
-        if group.len() > job.settings.neighbors {
+        if group.len() > size {
             placeholders += group.len();
             continue;
         }

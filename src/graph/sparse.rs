@@ -3,7 +3,7 @@
 use crate::{
     Result,
     base::{lists::Lists, memory},
-    data::catalog::ABSENT,
+    data::assortment::ABSENT,
     search::Hit,
 };
 use bytemuck::{Pod, Zeroable};
@@ -90,13 +90,7 @@ pub fn build_rows<S>(
     };
     let parts: Vec<Lists<Hit>> =
         (0..count).into_par_iter().step_by(task_rows).map(build_part).collect::<Result<_>>()?;
-    let mut all = Lists::default();
-    for part in parts {
-        for list in part.iter() {
-            all.push(list)?;
-        }
-    }
-    Ok(all)
+    Lists::concat(parts)
 }
 
 /// Keeps the links whose scores are highest once multiplied by their rows' factors, which are no part of the scores.

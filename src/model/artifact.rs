@@ -1,10 +1,10 @@
 //! Everything in a model, and finding an item's data in it.
 
 use super::{
-    activity::Activity, dynamics::Dynamics, histories::Histories, placement::Placer, popularity::Popularity,
+    activity::Activity, attributes::Attributes, dynamics::Dynamics, histories::Histories, placement::Placer, popularity::Popularity,
     record::Record, segment::Segment, served::Served, training_state::StateSource,
 };
-use crate::{Id, Ids, Matrix, Result, error, kernels::float, search::Hit};
+use crate::{Id, Ids, Matrix, Result, base::lists::Lists, error, kernels::float, search::Hit};
 use foldhash::HashMap;
 use std::{collections::BTreeMap, sync::Arc};
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
@@ -28,9 +28,20 @@ pub struct Trained {
     pub dynamics: Dynamics,
     /// By item; empty unless the dynamics have a forecaster or score repeats.
     pub activity: Vec<Activity>,
+    /// For each item, those that are like it in content. Without the table, the evidence's links stand in for it.
+    pub likeness: Option<Lists<Hit>>,
     /// `None` for a model without features.
     pub placer: Option<Placer>,
     pub training_state: StateSource,
+}
+
+/// Which links of the trained items a query follows.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum LinkTable {
+    /// To what is chosen together with an item.
+    Evidence,
+    /// To what is like it.
+    Likeness,
 }
 
 /// Where an item's current vector is.
@@ -40,7 +51,7 @@ pub struct Location {
     pub slot: u32,
 }
 
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 pub struct Artifact {
     pub trained: Arc<Trained>,
     pub segments: Vec<Arc<Segment>>,
@@ -48,6 +59,7 @@ pub struct Artifact {
     /// if one's list starts with the other's.
     pub lineage: Arc<[u64]>,
     pub metadata: BTreeMap<String, String>,
+    pub attributes: Attributes,
     /// The items that were replaced.
     moved: HashMap<u32, Location>,
 }
@@ -71,14 +83,19 @@ impl Artifact {
                 moved.insert(segment.row(slot), Location { segment: number, slot });
             }
         }
-        Self { trained, segments, lineage, metadata, moved }
+        Self { trained, segments, lineage, metadata, attributes: Attributes::default(), moved }
     }
 
     /// The first model of a lineage.
-    pub fn first(trained: Trained, catalog: Segment, metadata: BTreeMap<String, String>) -> Self {
-        let of_vectors = xxh3_64(bytemuck::cast_slice(catalog.index.vectors().values()));
-        let lineage = Arc::new([lineage_token(&catalog.ids, of_vectors)]);
-        Self::new(Arc::new(trained), vec![Arc::new(catalog)], lineage, metadata)
+    pub fn first(trained: Trained, items: Segment, metadata: BTreeMap<String, String>) -> Self {
+        let of_vectors = xxh3_64(bytemuck::cast_slice(items.index.vectors().values()));
+        let lineage = Arc::new([lineage_token(&items.ids, of_vectors)]);
+        Self::new(Arc::new(trained), vec![Arc::new(items)], lineage, metadata)
+    }
+
+    /// The same only for models that have the same items in the same rows, and the same trained vectors.
+    pub fn last_token(&self) -> u64 {
+        self.lineage[self.lineage.len() - 1]
     }
 
     /// The trained part of a model that no other shares yet.
@@ -87,17 +104,17 @@ impl Artifact {
     }
 
     /// The items that the model was trained with.
-    pub fn catalog(&self) -> &Segment {
+    pub fn first_segment(&self) -> &Segment {
         &self.segments[0]
     }
 
     pub fn served(&self) -> Served {
-        Served { has_biases: !self.catalog().index.biases().is_empty() }
+        Served { has_biases: !self.first_segment().index.biases().is_empty() }
     }
 
     /// Of the model's own vectors, which hold no bias.
     pub fn width(&self) -> usize {
-        self.catalog().index.vectors().width()
+        self.first_segment().index.vectors().width()
     }
 
     pub fn item_count(&self) -> usize {
@@ -156,20 +173,22 @@ impl Artifact {
     }
 
     #[inline]
-    pub fn prefetch_links(&self, row: u32) {
-        if row < self.catalog().end_row() {
-            float::prefetch(self.catalog().links.get(row as usize));
-        }
+    fn trained_links(&self, table: LinkTable, row: u32) -> &[Hit] {
+        let likeness = self.trained.likeness.as_ref().filter(|_| table == LinkTable::Likeness);
+        likeness.unwrap_or(&self.first_segment().links).get_or_empty(row as usize)
+    }
+
+    #[inline]
+    pub fn prefetch_links(&self, table: LinkTable, row: u32) {
+        float::prefetch(self.trained_links(table, row));
     }
 
     /// Visits the evidence that having `row` gives for other items, always in the same order.
     /// `used` says how many of its trained links count, given their number.
     #[inline]
-    pub fn links(&self, row: u32, used: impl FnOnce(usize) -> usize, mut visit: impl FnMut(&[Hit])) {
-        if row < self.catalog().end_row() {
-            let links = self.catalog().links.get(row as usize);
-            visit(&links[..used(links.len())]);
-        }
+    pub fn links(&self, table: LinkTable, row: u32, used: impl FnOnce(usize) -> usize, mut visit: impl FnMut(&[Hit])) {
+        let links = self.trained_links(table, row);
+        visit(&links[..used(links.len())]);
         if self.segments.len() == 1 {
             return;
         }

@@ -4,7 +4,7 @@ use super::{
     projection::Projection,
     tower::{Encoder, Trace},
 };
-use crate::{Matrix, Result, base::job::Job, data::catalog::ItemFeatures, kernels::float};
+use crate::{Matrix, Result, base::{job::Job, lists::Lists}, data::{assortment::ItemFeatures, transforms::Transforms}, kernels::float, search::Hit};
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 use std::ops::Range;
@@ -37,6 +37,7 @@ impl ContentLayout {
 #[derive(Debug, Clone)]
 pub struct Content {
     pub layout: ContentLayout,
+    pub transforms: Transforms,
     pub projections: Vec<Projection>,
     /// The towers' weights.
     pub parameters: Vec<f32>,
@@ -46,6 +47,8 @@ pub struct Content {
 #[derive(Default)]
 pub struct Projected {
     pub projections: Vec<Matrix>,
+    /// Each item's sparse vector, which is empty unless the modality was made from a catalog.
+    pub terms: Vec<Lists<Hit>>,
     /// Only if the towers take raw input.
     pub raw: Vec<Matrix>,
 }
@@ -68,6 +71,11 @@ impl Content {
         let mut projected = Projected::default();
         for (projection, &features) in self.projections.iter().zip(features) {
             projected.projections.push(projection.apply(features, items.clone(), job)?);
+            let mut terms = Lists::default();
+            for item in items.clone() {
+                terms.push(features.map_or(&[], |features| features.terms(item as u32)))?;
+            }
+            projected.terms.push(terms);
             if self.layout.raw_input {
                 projected.raw.push(projection.raw(features, items.clone())?);
             }

@@ -1,9 +1,12 @@
 //! What training produces, and how it is stored.
 
 pub mod activity;
+pub mod anchors;
 pub mod artifact;
+pub mod attributes;
 pub mod content;
 pub mod dynamics;
+pub mod exposure;
 mod file;
 pub mod forecaster;
 pub mod histories;

@@ -3,7 +3,7 @@
 use crate::{
     Matrix, Result,
     base::{job::Job, linalg},
-    data::catalog::ItemFeatures,
+    data::assortment::ItemFeatures,
     kernels::float,
 };
 use faer::Accum;

@@ -51,6 +51,14 @@ pub struct ValidationRecord {
 }
 
 impl Record {
+    /// What one in log-odds is in the model's scores. Without evidence, a softmax's scores are cosines.
+    pub fn score_unit(&self) -> f32 {
+        let is = |key: &str, value: &str| self.options.get(key).is_some_and(|set| set == value);
+        let scores_by_cosine = is("evidence", "false") && is("model", "tmlp") && is("preset", "default");
+        let temperature = self.options.get("temperature").and_then(|text| text.parse().ok());
+        temperature.filter(|_| scores_by_cosine).unwrap_or(1.0)
+    }
+
     /// What the validation figures are of, in words.
     pub fn validation_method(&self) -> String {
         let ValidationRecord { scheme, folds, users, dates } = &self.validation;
@@ -82,6 +90,6 @@ pub struct ModalityRecord {
     pub weight: f64,
     /// Items that have edges in it.
     pub connected: usize,
-    /// How many times more often than chance an item and its neighbours share a user.
-    pub lift: f64,
+    /// How many times more often than chance an item and its neighbours share a user. `None` if no two items do.
+    pub lift: Option<f64>,
 }

@@ -1,6 +1,6 @@
 //! The section with a 2-D map of the most popular items.
 
-use super::{layout, subject::Subject};
+use super::{colors::{self, Legend}, layout, subject::Subject};
 use crate::{Matrix, Result, base::job::Job, kernels::float};
 use maud::{Markup, html};
 
@@ -33,8 +33,8 @@ struct MapDot {
     item: u32,
     x: f32,
     y: f32,
-    /// In degrees.
-    hue: f32,
+    /// In degrees; `None` is grey.
+    hue: Option<f32>,
 }
 
 struct MapLabel {
@@ -49,12 +49,21 @@ pub fn section(subject: &Subject, job: &Job) -> Result<Markup> {
     if items.len() < MIN_ITEMS || subject.vector(0).len() < 2 {
         return Ok(html! {});
     }
-    let dots = place_dots(subject, items, job)?;
+    let legend = Legend::choose(subject, items);
+    let dots = place_dots(subject, items, legend.as_ref(), job)?;
     Ok(html! {
         h2 { "Map of the items" }
         p {
             "The " (items.len()) " most popular items, near those with similar vectors. "
             "Larger dots have more users. Point at one for its name."
+        }
+        @if let Some(legend) = &legend {
+            (legend.render())
+        } @else {
+            p {
+                "A dot's colour shows the direction of its vector, so items of a like colour appeal to like users, "
+                "even where the flat map has had to put them apart."
+            }
         }
         svg viewBox=(format!("0 0 {WIDTH} {HEIGHT}")) role="img" aria-label="Map of the items" {
             @for dot in &dots {
@@ -67,7 +76,7 @@ pub fn section(subject: &Subject, job: &Job) -> Result<Markup> {
     })
 }
 
-fn place_dots(subject: &Subject, items: &[u32], job: &Job) -> Result<Vec<MapDot>> {
+fn place_dots(subject: &Subject, items: &[u32], legend: Option<&Legend>, job: &Job) -> Result<Vec<MapDot>> {
     let mut unit_vectors = Matrix::zeros(items.len(), subject.vector(0).len())?;
     for (unit_vector, &item) in unit_vectors.iter_mut().zip(items) {
         float::add_direction(unit_vector, 1.0, subject.vector(item));
@@ -82,7 +91,7 @@ fn place_dots(subject: &Subject, items: &[u32], job: &Job) -> Result<Vec<MapDot>
         let [x, y] = points[index];
         // The angle of the two leading components gives similar items similar colours.
         let [first, second] = components[index];
-        let hue = second.atan2(first).to_degrees();
+        let hue = legend.map_or(Some(second.atan2(first).to_degrees()), |legend| legend.hue(item));
         dots.push(MapDot { item, x, y, hue });
     }
     Ok(dots)
@@ -122,7 +131,7 @@ fn draw_dot(subject: &Subject, dot: &MapDot) -> Markup {
             cx=(format!("{:.1}", dot.x))
             cy=(format!("{:.1}", dot.y))
             r=(format!("{radius:.1}"))
-            fill=(format!("hsl({:.0} 60% 48% / .55)", dot.hue))
+            fill=(colors::fill(dot.hue))
         {
             title { (subject.name(dot.item, TOOLTIP_CHARS)) }
         }

@@ -1,6 +1,7 @@
 //! One self-contained HTML page on what a model learned. It has no scripts, and all text in it is escaped.
 
 mod chart;
+mod colors;
 mod layout;
 mod map;
 mod pruning;

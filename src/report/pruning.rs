@@ -8,11 +8,11 @@ use maud::{Markup, html};
 const EXAMPLES: usize = 3;
 /// The examples are spread over this many items, so that they aren't all near-copies of one bestseller.
 const SHORTLIST: usize = 10 * EXAMPLES;
-/// The popular items that are considered for the shortlist, which bounds the work on a large catalog.
-const CONSIDERED: usize = 3000;
 
 // What fits across the page: the columns of a table, and the characters of a name in a heading and in a row.
 const MAX_NEIGHBORS: usize = 20;
+/// An item may keep more edges than fit, and the dropped ones must still show.
+const MAX_KEPT: usize = 12;
 const HEADING_CHARS: usize = 110;
 const ROW_CHARS: usize = 56;
 
@@ -27,6 +27,9 @@ pub fn section(subject: &Subject) -> Markup {
         p {
             "The content neighbours of a few popular items. "
             "The darker a cell, the higher the cosine of the two items' learned vectors."
+            @if !lost_a_neighbor(subject, examples[0]) {
+                " Pruning dropped no edge, since no item has more neighbours than it may keep."
+            }
         }
         @for item in examples {
             (neighbor_table(subject, item))
@@ -40,10 +43,11 @@ fn choose_examples(subject: &Subject) -> Vec<u32> {
     }
     let popular = subject.items_by_popularity().iter().copied();
     let connected = popular.filter(|&item| !kept_neighbors(subject, item).is_empty());
-    let mut shortlist: Vec<u32> = connected.take(CONSIDERED).collect();
-    // Items that lost a neighbour come first, because their tables show what pruning does.
-    shortlist.sort_by_key(|&item| !lost_a_neighbor(subject, item));
-    shortlist.truncate(SHORTLIST);
+    // Only an item that lost a neighbour shows what pruning does.
+    let mut shortlist: Vec<u32> = connected.clone().filter(|&item| lost_a_neighbor(subject, item)).take(SHORTLIST).collect();
+    if shortlist.is_empty() {
+        shortlist = connected.take(SHORTLIST).collect();
+    }
     linalg::spread(shortlist.len(), EXAMPLES).into_iter().map(|index| shortlist[index as usize]).collect()
 }
 
@@ -53,7 +57,8 @@ fn kept_neighbors<'a>(subject: &'a Subject, item: u32) -> &'a [Hit] {
 
 /// An item's neighbours before pruning, modality by modality. They may repeat, and may include the item itself.
 fn original_neighbors(subject: &Subject, item: u32) -> impl Iterator<Item = u32> {
-    let modalities = subject.training_state().neighborhoods.iter();
+    // A modality without weight never had edges to lose.
+    let modalities = subject.training_state().neighborhoods.iter().filter(|modality| modality.weight > 0.0);
     modalities.flat_map(move |modality| modality.lists.get(item as usize)).map(|neighbor| neighbor.row)
 }
 
@@ -80,9 +85,9 @@ fn linking_modalities(subject: &Subject, item: u32, neighbor: u32) -> String {
 /// The items in the table of `item`: itself, then the neighbours that were kept, then those that were dropped.
 fn table_items(subject: &Subject, item: u32) -> Vec<u32> {
     let mut items = vec![item];
-    items.extend(kept_neighbors(subject, item).iter().map(|neighbor| neighbor.row));
+    items.extend(kept_neighbors(subject, item).iter().take(MAX_KEPT).map(|neighbor| neighbor.row));
     for neighbor in original_neighbors(subject, item) {
-        if !items.contains(&neighbor) {
+        if !items.contains(&neighbor) && !contains(kept_neighbors(subject, item), neighbor) {
             items.push(neighbor);
         }
     }

@@ -1,6 +1,6 @@
 //! What the sections of the report read from a model, beyond its public methods.
 
-use crate::{Id, Ids, Model, Result, base::job::Job, model::training_state::TrainingState};
+use crate::{Id, Ids, Model, Result, base::job::Job, model::{attributes::Attribute, training_state::TrainingState}};
 use std::sync::Arc;
 
 /// The model that the report is about, with the titles of its items.
@@ -22,18 +22,24 @@ impl<'a> Subject<'a> {
         self.model.artifact.item_id(item)
     }
 
-    /// An item's title, or else its id, cut to `max_chars` characters.
+    /// An item's title as given or from the catalog, or else its id, cut to `max_chars` characters.
     pub fn name(&self, item: u32, max_chars: usize) -> String {
         let id = Id::Bytes(self.id(item));
         let title = self.titled_items.row(id).map(|row| &self.titles[row as usize]);
+        let of_catalog = self.model.item_title(item).unwrap_or_default();
         let name = match title {
             Some(title) if !title.is_empty() => title.clone(),
+            _ if !of_catalog.is_empty() => String::from_utf8_lossy(of_catalog).into_owned(),
             _ => id.to_string(),
         };
         match name.char_indices().nth(max_chars) {
             Some((end, _)) => format!("{}…", &name[..end]),
             None => name,
         }
+    }
+
+    pub fn attributes(&self) -> &[Attribute] {
+        &self.model.artifact.attributes.columns
     }
 
     /// An item's vector without its popularity bias.

@@ -88,7 +88,7 @@ pub fn modalities_section(record: &Record) -> Markup {
         return html! {};
     }
     // At least 1, so that a modality that does worse than chance never gets a full bar.
-    let largest_lift = record.modalities.iter().map(|modality| modality.lift).fold(1.0, f64::max);
+    let largest_lift = record.modalities.iter().filter_map(|modality| modality.lift).fold(1.0, f64::max);
     html! {
         h2 { "Modalities" }
         p {
@@ -104,12 +104,12 @@ pub fn modalities_section(record: &Record) -> Markup {
                 th {}
             }
             @for modality in &record.modalities {
-                @let bar_width = FULL_BAR * modality.lift / largest_lift;
+                @let bar_width = FULL_BAR * modality.lift.unwrap_or(0.0) / largest_lift;
                 tr {
                     th { (modality.name) }
                     td { (modality.connected) }
                     td { (format!("{:.2}", modality.weight)) }
-                    td { (format!("{:.1}", modality.lift)) }
+                    td { (modality.lift.map_or("unknown".into(), |lift| format!("{lift:.1}"))) }
                     td { div.bar style=(format!("width:{bar_width:.0}px")) {} }
                 }
             }

@@ -62,9 +62,10 @@ fn scan_span<S: AsMut<Search>>(
             break;
         }
         was_needed = true;
-        let masks = index.scan(isa, span, &lanes[..count], None);
+        let mut masks = index.scan(isa, span, &lanes[..count], None);
         for (lane, &member) in members[..count].iter().enumerate() {
             let search = &mut searches[member];
+            search.as_mut().drop_unboosted(isa, index, span, &mut masks, lane);
             index.survivors(span, &masks, lane, |item| {
                 if admits(search, member, slots[item]) {
                     search.as_mut().add_survivor(slots[item]);
@@ -87,6 +88,18 @@ pub fn each(
     admits: impl Fn(usize, u32) -> bool + Sync,
     job: &Job,
 ) -> Result<Lists<Hit>> {
+    each_with_bonuses(index, queries, wanted, |_| &[], admits, job)
+}
+
+/// [`each`], where `bonuses(query)` gives some admitted slots, in order, with what is added to their scores.
+pub fn each_with_bonuses<'a>(
+    index: &Index,
+    queries: &Matrix,
+    wanted: impl Fn(usize) -> usize + Sync,
+    bonuses: impl Fn(usize) -> &'a [Hit] + Sync,
+    admits: impl Fn(usize, u32) -> bool + Sync,
+    job: &Job,
+) -> Result<Lists<Hit>> {
     let isa = job.settings.isa()?;
     let asked: Vec<usize> = (0..queries.rows()).filter(|&query| wanted(query) > 0).collect();
     let search_group = |searches: &mut Vec<Search>, group: &[usize]| {
@@ -95,9 +108,14 @@ pub fn each(
         for (search, &query) in searches.iter_mut().zip(group) {
             queries.row(query).clone_into(&mut search.probe.vector);
             search.probe.bias_weight = 1.0;
-            search.begin(isa, wanted(query));
+            search.begin(isa, wanted(query), None);
+            let (slots, amounts): (Vec<u32>, Vec<f32>) = bonuses(query).iter().map(|bonus| (bonus.row, bonus.score)).unzip();
+            search.offer(isa, index, &slots, &amounts);
         }
-        scan(isa, index, searches, |_, member, slot| admits(group[member], index.row(slot)));
+        scan(isa, index, searches, |_, member, slot| {
+            let was_offered = bonuses(group[member]).binary_search_by_key(&slot, |bonus| bonus.row).is_ok();
+            !was_offered && admits(group[member], index.row(slot))
+        });
         let mut found = Vec::new();
         for (search, &query) in searches.iter_mut().zip(group) {
             search.settle(index);
@@ -154,10 +172,11 @@ mod tests {
                         let mut search = Search::default();
                         let vector = index.vectors().row(random.random_range(0..ITEMS)).to_vec();
                         search.probe = Probe { vector, bias_weight };
-                        search.begin(isa, 10);
+                        search.begin(isa, 10, None);
                         scan(isa, index, std::slice::from_mut(&mut search), |_, _, _| true);
                         search.settle(index);
-                        assert_eq!(search.hits(), brute_force(index, &search.probe), "{spread}, {bias_weight}");
+                        let expected = brute_force(index, &search.probe);
+                        assert_eq!(search.hits(), expected, "{spread}, {bias_weight}");
                     }
                 }
             }

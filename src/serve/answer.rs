@@ -3,9 +3,9 @@
 use super::{Outcome, link_sums::LinkSums};
 use crate::{
     Result,
-    data::catalog::ABSENT,
+    data::assortment::ABSENT,
     kernels::float,
-    model::{artifact::Artifact, recency::WeightedHistory},
+    model::{artifact::{Artifact, LinkTable}, recency::WeightedHistory},
     search::Hit,
 };
 
@@ -47,6 +47,7 @@ impl Answer<'_> {
                 self.reasons[position] = Hit { row: item.row, score: f32::INFINITY };
             }
             self.artifact.links(
+                LinkTable::Evidence,
                 item.row,
                 |count| self.history.links_used(item, count),
                 |links| {

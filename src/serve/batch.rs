@@ -74,7 +74,7 @@ impl Model {
             }
         }
         let states = &mut states[..searching];
-        self.search(states, scanning, |state| &asked[state.member].0);
+        self.search(states, scanning);
         for state in states {
             let member = state.member;
             deliver(member, Ok(self.answer(&asked[member].0, Work::Scan, state, link_sums)))?;

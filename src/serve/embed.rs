@@ -4,19 +4,28 @@ use super::{Model, import::checked_vectors};
 use crate::{
     Features, Ids, Matrix, Options, Result,
     base::{job::Job, lists::Lists, settings::Space},
-    data::catalog::{ItemFeatures, intern_rows},
+    data::assortment::{ItemFeatures, intern_rows},
     ensure, error,
     model::{
         content::Projected,
-        placement::{Placed, Placer},
+        placement::{self, Placer},
     },
-    search::Embeddings,
+    kernels::float,
+    search::{Embeddings, Hit},
 };
 
 /// Features under this name are the items' served vectors themselves.
 const VECTORS: &str = "vectors";
 /// Items embedded at a time, which bounds the working memory.
 const CHUNK: usize = 16_384;
+
+/// New items, and the anchors that they came from, nearest first.
+pub(super) struct Placed {
+    pub items: Embeddings,
+    pub anchors: Lists<Hit>,
+    /// Whether the caller gave the vectors themselves.
+    pub is_as_given: bool,
+}
 
 /// The items of some features, in the order first listed.
 pub(super) struct NewItems<'a> {
@@ -62,11 +71,25 @@ impl Model {
         Job::run(options, |job| {
             let items = NewItems::new(features)?;
             let vectors = match job.settings.space {
-                Space::Served => self.artifact.served().items(&self.place(&items, job)?.items)?,
+                Space::Served => self.artifact.served().items(&self.as_added(self.place(&items, job)?))?,
                 Space::Content => self.encode(&items, job)?,
             };
             Ok((items.ids, vectors))
         })
+    }
+
+    /// The vectors and biases that added items get, unless they are in a crowd.
+    fn as_added(&self, placed: Placed) -> Embeddings {
+        let mut items = placed.items;
+        if let Some(placer) = self.artifact.trained.placer.as_ref().filter(|_| !placed.is_as_given) {
+            let exposure = placer.exposures.added;
+            let unit = self.record().score_unit();
+            float::scale(items.vectors.values_mut(), exposure.taste);
+            for bias in &mut items.biases {
+                *bias = exposure.bias(*bias, unit);
+            }
+        }
+        items
     }
 
     fn placer(&self) -> Result<&Placer> {
@@ -78,7 +101,7 @@ impl Model {
         })
     }
 
-    /// The items as they would be served.
+    /// The items among their anchors, before any exposure.
     pub(super) fn place(&self, items: &NewItems, job: &Job) -> Result<Placed> {
         let is_modality = |name| self.placer().is_ok_and(|placer| placer.content.inputs().any(|input| input.0 == name));
         if let [only] = items.given
@@ -88,16 +111,18 @@ impl Model {
             return self.take_ready_vectors(only);
         }
         let placer = self.placer()?;
-        let trained = &self.artifact.catalog().index;
+        let trained = &self.artifact.first_segment().index;
         let count = items.ids.len();
         let mut all = Embeddings::from(Matrix::zeros(count, self.artifact.width())?);
         let mut anchors = Lists::default();
         self.project_in_chunks(items, job, |first, rows, projected| {
-            let placed = placer.place(projected, rows, trained.vectors(), trained.biases(), job)?;
-            copy_rows(&placed.items.vectors, &mut all.vectors, first);
-            all.biases.try_reserve(placed.items.biases.len())?;
-            all.biases.extend(placed.items.biases);
-            for list in placed.anchors.iter() {
+            let nearest = placer.anchors.nearest(&placer.content, projected, rows, job)?;
+            let mut placed = placement::among_anchors(&nearest, trained.vectors(), trained.biases())?;
+            placement::turn_towards_towers(&mut placed.vectors, placer.blend, &placer.content, projected, rows, job)?;
+            copy_rows(&placed.vectors, &mut all.vectors, first);
+            all.biases.try_reserve(placed.biases.len())?;
+            all.biases.extend(placed.biases);
+            for list in nearest.iter() {
                 anchors.push(list)?;
             }
             Ok(())
@@ -107,7 +132,7 @@ impl Model {
         if featureless > 0 {
             job.warn(format!("{featureless} of the {count} items have no features, so their vectors are zero"))?;
         }
-        Ok(Placed { items: all, anchors })
+        Ok(Placed { items: all, anchors, is_as_given: false })
     }
 
     fn take_ready_vectors(&self, given: &Features) -> Result<Placed> {
@@ -120,7 +145,7 @@ impl Model {
         );
         let items = self.artifact.served().read_items(checked_vectors(given)?)?;
         let anchors = Lists::group(items.vectors.rows(), std::iter::empty())?;
-        Ok(Placed { items, anchors })
+        Ok(Placed { items, anchors, is_as_given: true })
     }
 
     /// The towers' own outputs.
@@ -179,7 +204,7 @@ impl Model {
                 widths[at]
             );
             ensure!(matched[at].is_none(), InvalidArgument, "the features {name:?} are given twice");
-            matched[at] = Some(ItemFeatures::new(source, item_rows, items.ids.len())?);
+            matched[at] = Some(ItemFeatures::new(self.placer()?.content.transforms.calibrated(source)?, item_rows, items.ids.len())?);
         }
         Ok(matched)
     }

@@ -3,7 +3,7 @@
 use crate::{
     Result,
     base::memory,
-    model::{artifact::Artifact, recency::WeightedHistory},
+    model::{artifact::{Artifact, LinkTable}, recency::WeightedHistory},
     search::Hit,
 };
 
@@ -54,14 +54,14 @@ impl LinkSums {
         self.count = count;
     }
 
-    pub fn gather(&mut self, artifact: &Artifact, history: &WeightedHistory) -> Result<()> {
+    pub fn gather(&mut self, artifact: &Artifact, history: &WeightedHistory, table: LinkTable) -> Result<()> {
         self.reset(artifact.item_count())?;
         self.scale = history.scale;
         for item in history.items.iter().take(PREFETCHED) {
-            artifact.prefetch_links(item.row);
+            artifact.prefetch_links(table, item.row);
         }
         for item in history.chosen() {
-            artifact.links(item.row, |count| history.links_used(item, count), |links| self.add(item.weight, links));
+            artifact.links(table, item.row, |count| history.links_used(item, count), |links| self.add(item.weight, links));
         }
         Ok(())
     }

@@ -3,9 +3,10 @@
 use crate::{
     Id, Ids, Matrix, Result,
     base::{job::Job, lists::Lists},
+    data::assortment::ABSENT,
     model::{
         artifact::{Artifact, Location},
-        segment::Segment,
+        segment::{Segment, Standing},
     },
     search::{Embeddings, Hit, Index, Usage},
 };
@@ -20,7 +21,8 @@ pub struct AddedItem<'a> {
     pub row: u32,
     pub id: Id<'a>,
     pub vector: &'a [f32],
-    pub bias: Option<f32>,
+    /// `None` in a model without biases.
+    pub standing: Option<Standing>,
     pub links: &'a [Hit],
 }
 
@@ -54,9 +56,15 @@ fn current_items(old: &Artifact, number: usize) -> impl Iterator<Item = AddedIte
         row: segment.row(slot),
         id: Id::Bytes(old.item_id(segment.row(slot))),
         vector: segment.index.vectors().row(slot as usize),
-        bias: segment.index.bias(slot),
+        standing: standing_of(segment, slot),
         links: segment.links.get(slot as usize),
     })
+}
+
+/// An item that came from format 1 is in no crowd.
+fn standing_of(segment: &Segment, slot: u32) -> Option<Standing> {
+    let as_it_is = segment.index.bias(slot).map(|bias| Standing { anchor: ABSENT, bias });
+    segment.standings.get(slot as usize).copied().or(as_it_is)
 }
 
 fn build_segment(old: &Artifact, first_row: u32, items: &[AddedItem], job: &Job) -> Result<Segment> {
@@ -64,12 +72,12 @@ fn build_segment(old: &Artifact, first_row: u32, items: &[AddedItem], job: &Job)
     let mut links = Lists::default();
     for (item, vector) in items.iter().zip(embeddings.vectors.iter_mut()) {
         vector.copy_from_slice(item.vector);
-        embeddings.biases.extend(item.bias);
+        embeddings.biases.extend(item.standing.map(|standing| standing.bias));
         links.push(item.links)?;
     }
     let (new, replacing) = items.split_at(items.partition_point(|item| item.row >= first_row));
     let ids = Ids::distinct(new.iter().map(|item| item.id))?;
     let replaced: Vec<u32> = replacing.iter().map(|item| item.row).collect();
     let index = Index::build(embeddings, Usage::Serving { queries: &old.trained.users.vectors }, job)?;
-    Segment::added(first_row, ids, &replaced, index, links)
+    Segment::added(first_row, ids, &replaced, index, links, items.iter().filter_map(|item| item.standing).collect())
 }

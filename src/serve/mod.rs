@@ -2,8 +2,11 @@
 
 mod answer;
 mod batch;
+mod cache;
+mod crowds;
 mod embed;
 mod events;
+mod fallback;
 mod filter;
 mod grow;
 mod import;
@@ -14,12 +17,15 @@ mod profile;
 mod query;
 mod repeats;
 mod row_set;
+mod rules;
 mod score;
 mod scratch;
+mod selection;
 mod topn;
 
 pub use answer::Answer;
 pub use filter::{Filter, FilterKind};
 pub use model::Model;
 pub use query::{Outcome, Query};
+pub use rules::Rules;
 pub use scratch::Scratch;

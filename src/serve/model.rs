@@ -3,7 +3,7 @@
 use super::scratch::{Scratch, Spares};
 use crate::{
     Id, Options, Result,
-    base::job::Job,
+    base::{job::Job, settings::Role},
     kernels::Isa,
     model::{artifact::Artifact, dynamics::Dynamics, record::Record, repeats},
 };
@@ -64,6 +64,16 @@ impl Model {
         ((row as usize) < self.item_count()).then(|| self.artifact.item_id(row))
     }
 
+    /// Whether a catalog has given the model a column of titles.
+    pub fn has_titles(&self) -> bool {
+        self.artifact.attributes.schema.names_with(Role::Title).next().is_some()
+    }
+
+    /// Empty if the catalog gave the item none.
+    pub fn item_title(&self, row: u32) -> Option<&[u8]> {
+        ((row as usize) < self.item_count()).then(|| self.artifact.attributes.titles.get(row))
+    }
+
     pub fn user_id(&self, row: u32) -> Option<&[u8]> {
         ((row as usize) < self.user_count()).then(|| self.artifact.trained.users.ids.name(row))
     }
@@ -97,16 +107,20 @@ impl Model {
     pub fn describe(&self) -> serde_json::Value {
         let inputs = self.artifact.trained.placer.iter().flat_map(|placer| placer.content.inputs());
         let features = inputs.map(|(name, width)| (name.to_owned(), width.into()));
+        let roles = self.artifact.attributes.schema.columns.iter();
+        let columns = roles.map(|column| (column.name.clone(), column.role.to_string().into()));
         let Dynamics { clock, strengths, recency, repeats, .. } = &self.artifact.trained.dynamics;
         let repeats = repeats.iter().flat_map(|weights| repeats::SIGNALS.into_iter().zip(weights.0));
         serde_json::json!({
             "users": self.user_count(),
             "items": self.item_count(),
-            "added_items": self.item_count() - self.artifact.catalog().ids.len(),
+            "added_items": self.item_count() - self.artifact.first_segment().ids.len(),
             "width": self.width(),
-            "scanned_width": self.artifact.catalog().index.head_width(),
+            "scanned_width": self.artifact.first_segment().index.head_width(),
             "simd": self.isa.name(),
             "features": features.collect::<serde_json::Map<_, _>>(),
+            "columns": columns.collect::<serde_json::Map<_, _>>(),
+            "exposure": self.artifact.trained.placer.as_ref().map(|placer| placer.exposures),
             "window_seconds": clock.has_times().then(|| clock.window as f64 / 1e6),
             "strengths": strengths,
             "recency": recency,

@@ -1,7 +1,7 @@
 //! What a caller asks.
 
-use super::Filter;
-use crate::{Id, IdList};
+use super::{Filter, Rules};
+use crate::{Id, IdList, model::artifact::LinkTable};
 
 /// Whom to recommend for, and what may be recommended.
 ///
@@ -15,7 +15,8 @@ pub struct Query<'a> {
     pub history_times: Option<&'a [i64]>,
     pub history_amounts: Option<&'a [f32]>,
     pub history_kinds: Option<IdList<'a>>,
-    /// An item to find similar ones to. It is never among them.
+    /// An item to find similar ones to, by content and by audience. It is never among them. For what is bought
+    /// together with an item, make it the history.
     pub like: Option<Id<'a>>,
     pub vector: Option<&'a [f32]>,
     pub exclude: Option<IdList<'a>>,
@@ -23,6 +24,8 @@ pub struct Query<'a> {
     pub candidates: Option<IdList<'a>>,
     /// An item must pass all of these.
     pub filters: &'a [&'a Filter],
+    /// Conditions on attributes, caps and boosts.
+    pub rules: Option<&'a Rules>,
     /// The number of best hits to skip, for paging.
     pub offset: usize,
     /// Ranks the items of the history too, by how likely they are to be chosen again.
@@ -34,6 +37,10 @@ pub struct Query<'a> {
 }
 
 impl<'a> Query<'a> {
+    pub(super) fn link_table(&self) -> LinkTable {
+        if self.like.is_some() { LinkTable::Likeness } else { LinkTable::Evidence }
+    }
+
     pub fn user(id: impl Into<Id<'a>>) -> Self {
         Self { user: Some(id.into()), ..Self::default() }
     }

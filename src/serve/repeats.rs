@@ -42,8 +42,9 @@ impl Model {
         self.with_scratch(|scratch| {
             scratch.make_room(1);
             let state = &mut scratch.states[0];
-            self.find_profile(&super::Query::user(user), state)?;
-            scratch.link_sums.gather(&self.artifact, &state.history)?;
+            let query = super::Query::user(user);
+            self.find_profile(&query, state)?;
+            scratch.link_sums.gather(&self.artifact, &state.history, query.link_table())?;
             self.for_each_seen(state, &scratch.link_sums, visit);
             Ok(())
         })

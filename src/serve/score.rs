@@ -1,7 +1,7 @@
 //! Scoring the caller's own candidates.
 
-use super::{Model, Outcome, Query, Scratch, scratch::QueryState};
-use crate::{Result, data::catalog::ABSENT, ensure, error, kernels::float, search::Hit};
+use super::{Model, Outcome, Query, Rules, Scratch, scratch::QueryState};
+use crate::{Result, data::assortment::ABSENT, ensure, error, kernels::float, search::Hit};
 
 /// Vectors asked for ahead of the one being scored: about a memory access's worth of dot products.
 const PREFETCHED: usize = 6;
@@ -9,30 +9,32 @@ const PREFETCHED: usize = 6;
 impl Model {
     /// Writes the score of each of the query's candidates, in their order, and NaN for an unknown one.
     ///
-    /// The scores are those of [`Self::topn`] with `include_seen`. Nothing is filtered, so `exclude`, `filters`, `offset` and `buy_again` must be unset.
+    /// The scores are those of [`Self::topn`] with `include_seen`. Nothing is filtered, so `exclude`, `filters`, `offset` and `buy_again` must be unset, and `rules` may only boost.
     pub fn score(&self, query: &Query, scores: &mut [f32], scratch: &mut Scratch) -> Result<Outcome> {
         let candidates = query.candidates.ok_or_else(|| error!(InvalidArgument, "scoring needs candidates"))?;
         let count = candidates.len();
         let room = scores.len();
         ensure!(room >= count, InvalidArgument, "there are {count} candidates but room for {room} scores");
         let is_unfiltered =
-            query.exclude.is_none() && query.filters.is_empty() && query.offset == 0 && !query.buy_again;
+            query.exclude.is_none() && query.filters.is_empty() && query.offset == 0 && !query.buy_again && query.rules.is_none_or(Rules::only_boosts);
         ensure!(
             is_unfiltered,
             InvalidArgument,
-            "scoring filters nothing, so it takes no exclusions, filters, offset or buying again"
+            "scoring filters nothing, so it takes no exclusions, filters, conditions, caps, offset or buying again"
         );
 
         let artifact = &self.artifact;
         scratch.make_room(1);
         let Scratch { states, link_sums } = scratch;
         self.find_profile(query, &mut states[0])?;
-        link_sums.gather(artifact, &states[0].history)?;
+        link_sums.gather(artifact, &states[0].history, query.link_table())?;
         // An item to be like is not a choice.
         if query.like.is_none() {
             self.score_repeats(&mut states[0], link_sums);
         }
-        let QueryState { search, listed, outcome, .. } = &mut states[0];
+        let QueryState { search, listed, outcome, selection, .. } = &mut states[0];
+        selection.bind(query, artifact)?;
+        let shaping = selection.shaping().map(|shaping| &**shaping);
         listed.clear();
         listed.try_reserve(count)?;
         listed.extend(candidates.iter().map(|id| Hit { row: artifact.item_row(id).unwrap_or(ABSENT), score: 0.0 }));
@@ -47,9 +49,10 @@ impl Model {
                 outcome.unknown_candidates += 1;
                 f32::NAN
             } else if outcome.fallback {
-                artifact.trained.popularity.hit(row).score
+                self.fallback_hit(row, shaping).score
             } else {
-                search.probe.score(artifact.vector(row), artifact.bias(row)) + link_sums.of(row)
+                let bonus = link_sums.of(row) + shaping.map_or(0.0, |shaping| shaping.gain(row));
+                search.probe.score(artifact.vector(row), artifact.bias(row)) + bonus
             };
         }
         Ok(*outcome)

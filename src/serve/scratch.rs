@@ -1,9 +1,9 @@
 //! The working memory of queries.
 
-use super::{events::QueryEvents, link_sums::LinkSums, query::Outcome, row_set::RowSet};
+use super::{events::QueryEvents, link_sums::LinkSums, query::Outcome, row_set::RowSet, selection::Selection};
 use crate::{
     model::recency::{Directions, WeightedHistory},
-    search::{Hit, Search},
+    search::{Hit, Search, Walk},
 };
 use std::sync::Mutex;
 
@@ -33,6 +33,7 @@ pub(super) struct QueryState {
     /// The query's own events, and then the items that they add to the history.
     pub events: QueryEvents,
     pub directions: Directions,
+    pub selection: Selection,
     /// For buying again, the rows that the user has chosen.
     pub chosen: RowSet,
     /// Rows that the scan must skip: left out by the query, or offered to the search already.
@@ -43,6 +44,7 @@ pub(super) struct QueryState {
     pub member: usize,
     /// Hits that need no search: the fallback's, or the candidates to score.
     pub listed: Vec<Hit>,
+    pub walk: Walk,
     pub reasons: Vec<Hit>,
     pub outcome: Outcome,
 }

@@ -2,7 +2,6 @@
 
 use super::{
     Answer, Model, Query, Scratch,
-    filter::Filters,
     link_sums::LinkSums,
     row_set::RowSet,
     scratch::{Offers, QueryState},
@@ -34,7 +33,7 @@ impl Model {
         let work = self.prepare(query, n, &mut states[0], link_sums)?;
         if work != Work::Done {
             let scanning = usize::from(work == Work::Scan);
-            self.search(&mut states[..1], scanning, |_| query);
+            self.search(&mut states[..1], scanning);
         }
         Ok(self.answer(query, work, &mut states[0], link_sums))
     }
@@ -53,34 +52,27 @@ impl Model {
     ) -> Result<Work> {
         let wanted = n.saturating_add(query.offset);
         ensure!(wanted <= limits::HITS, Limit, "N plus the offset is {wanted}; the limit is {}", limits::HITS);
-        Filters(query.filters).check(&self.artifact)?;
+        state.selection.bind(query, &self.artifact)?;
         self.find_profile(query, state)?;
-        link_sums.gather(&self.artifact, &state.history)?;
+        link_sums.gather(&self.artifact, &state.history, query.link_table())?;
         if ranks_seen(query) {
             self.score_repeats(state, link_sums);
         }
         self.skip_ineligible(query, state)?;
         let ineligible = state.skipped.members().len();
         let work = self.choose_offers(query, state, link_sums);
-        let offered = &state.skipped.members()[ineligible..];
 
         state.listed.clear();
-        if n == 0 {
+        let wanted = wanted.min(self.item_count()).min(state.selection.capacity());
+        if n == 0 || wanted == 0 {
             return Ok(Work::Done);
         }
         if state.outcome.fallback {
-            let popularity = &self.artifact.trained.popularity;
-            state.listed.extend(offered.iter().map(|&row| popularity.hit(row)));
-            if work == Work::Scan {
-                let eligible = self.by_popularity().filter(|&row| is_left_to_scan(query, &state.skipped, row));
-                state.listed.extend(eligible.take(wanted).map(|row| popularity.hit(row)));
-            }
-            Hit::keep_best(&mut state.listed, wanted);
-            Hit::sort(&mut state.listed);
+            self.list_fallback(state, ineligible, work, wanted);
             return Ok(Work::Done);
         }
-        self.sort_into_segments(offered, link_sums, &mut state.offers);
-        state.search.begin(self.isa, wanted.min(self.item_count()));
+        self.sort_into_segments(&state.skipped.members()[ineligible..], link_sums, &mut state.offers);
+        state.search.begin(self.isa, wanted, state.selection.shaping());
         Ok(work)
     }
 
@@ -105,22 +97,24 @@ impl Model {
 
     /// Adds to `skipped` the rows that are offered to the search one by one.
     fn choose_offers(&self, query: &Query, state: &mut QueryState, link_sums: &LinkSums) -> Work {
-        let filters = Filters(query.filters);
+        let selection = &state.selection;
         if let Some(candidates) = query.candidates {
-            let passes = |row| filters.pass(row) && (!query.buy_again || state.chosen.contains(row));
+            let passes = |row| selection.passes(row) && (!query.buy_again || state.chosen.contains(row));
             state.outcome.unknown_candidates = self.insert_known(candidates, passes, &mut state.skipped);
             return Work::Offers;
         }
         if query.buy_again {
-            state.skipped.insert_where(state.chosen.members(), |row| filters.pass(row));
+            state.skipped.insert_where(state.chosen.members(), |row| selection.passes(row));
             return Work::Offers;
         }
-        if filters.pass_few(self.item_count()) {
-            filters.visit_passing(self.item_count(), |row| state.skipped.insert(row));
+        if selection.passes_few(self.item_count()) {
+            // Unlike `for`, this runs the nested iterators as nested loops.
+            selection.passing_rows(self.item_count()).for_each(|row| state.skipped.insert(row));
             return Work::Offers;
         }
         // Once the items with evidence are offered, the index alone gives the whole score of the rest.
-        state.skipped.insert_where(link_sums.rows(), |row| filters.pass(row));
+        state.skipped.insert_where(link_sums.rows(), |row| selection.passes(row));
+        state.skipped.insert_where(selection.raised_rows(), |row| selection.passes(row));
         Work::Scan
     }
 
@@ -135,12 +129,6 @@ impl Model {
             }
         }
         unknown
-    }
-
-    /// Every row, with the added items last.
-    fn by_popularity(&self) -> impl Iterator<Item = u32> {
-        let trained = &self.artifact.trained.popularity.order;
-        trained.iter().copied().chain(trained.len() as u32..self.item_count() as u32)
     }
 
     fn sort_into_segments(&self, rows: &[u32], link_sums: &LinkSums, offers: &mut Vec<Offers>) {
@@ -163,12 +151,7 @@ impl Model {
     }
 
     /// Runs the prepared searches. The first `scanning` of them need a scan.
-    pub(super) fn search<'q>(
-        &self,
-        states: &mut [QueryState],
-        scanning: usize,
-        query_of: impl Fn(&QueryState) -> &'q Query<'q>,
-    ) {
+    pub(super) fn search(&self, states: &mut [QueryState], scanning: usize) {
         for (number, segment) in self.artifact.segments.iter().enumerate() {
             let index = &segment.index;
             for QueryState { search, offers, .. } in states.iter_mut() {
@@ -177,7 +160,7 @@ impl Model {
             search::scan(self.isa, index, &mut states[..scanning], |state, _, slot| {
                 let row = segment.row(slot);
                 let location = Location { segment: number as u32, slot };
-                is_left_to_scan(query_of(state), &state.skipped, row) && self.artifact.is_current(location, row)
+                !state.skipped.contains(row) && state.selection.passes(row) && self.artifact.is_current(location, row)
             });
             for state in states.iter_mut() {
                 state.search.settle(index);
@@ -207,9 +190,4 @@ impl Model {
 /// An item is never like itself.
 fn ranks_seen(query: &Query) -> bool {
     (query.include_seen || query.buy_again) && query.like.is_none()
-}
-
-#[inline]
-fn is_left_to_scan(query: &Query, skipped: &RowSet, row: u32) -> bool {
-    !skipped.contains(row) && Filters(query.filters).pass(row)
 }

@@ -1,6 +1,6 @@
 //! From learned vectors and a log to a model that serves.
 
-use super::{evidence::Evidence, prepare::Prepared, recipe::Ranking, weighing::Weighing};
+use super::{evidence::Evidence, prepare::Prepared, recipe::Ranking, unsold::{self, Unsold}, weighing::Weighing};
 use crate::{
     Matrix, Model, Result,
     base::{job::Job, lists::Lists, memory},
@@ -16,7 +16,9 @@ use crate::{
         dynamics::Dynamics,
         forecaster::Forecaster,
         histories::Histories,
-        placement::{LinkWeights, Placer},
+        exposure::{Exposure, Exposures},
+        anchors::Anchors,
+        placement::{self, LinkWeights, Placer},
         popularity::Popularity,
         recency::{Directions, Recency, WeightedHistory},
         record::{Figures, Record},
@@ -25,6 +27,7 @@ use crate::{
     search::{Embeddings, Hit, Index, Usage},
 };
 use rayon::prelude::*;
+use std::sync::Arc;
 
 /// The towers' share in a new item's direction. Its anchors say far more about it than the towers do.
 const TOWERS_BLEND: f32 = 0.1;
@@ -40,7 +43,7 @@ pub enum Purpose<'a> {
 
 /// What training gives for one log.
 pub struct Ingredients<'a> {
-    /// The users', then the items'.
+    /// The users', then the learned items'.
     pub vectors: Matrix,
     pub towers: &'a Matrix,
     pub forecaster: Option<&'a Forecaster>,
@@ -55,6 +58,7 @@ pub struct ModelBuilder<'a> {
     /// As they were learned, at length one. Zero for a user who has chosen nothing.
     pub user_vectors: Matrix,
     pub popularity: Popularity,
+    pub unsold: Arc<Unsold>,
     pub activity: Vec<Activity>,
     forecaster: Option<Forecaster>,
     items: Items,
@@ -83,8 +87,16 @@ impl<'a> ModelBuilder<'a> {
         ingredients: Ingredients,
         job: &'a Job,
     ) -> Result<Self> {
-        let (user_vectors, item_vectors) = split_vectors(ingredients.vectors, choices)?;
+        let user_vectors = user_vectors(&ingredients.vectors, choices)?;
+        let item_vectors = prepared.learned_items.all_items(&ingredients.vectors, &[])?.vectors;
+        drop(ingredients.vectors);
         let counts = Popularity::count(&choices.items, log.item_count)?;
+        let (_, unsold_rows) = unsold::divide(&prepared.projected, &counts);
+        let unsold = if unsold_rows == prepared.unsold.rows {
+            prepared.unsold.clone()
+        } else {
+            Arc::new(Unsold::find(&prepared.content, &prepared.projected, &counts, job)?)
+        };
         let activity = Activity::of(log)?;
         let trends = match ingredients.forecaster {
             Some(forecaster) => forecaster.forecast(&activity, log.clock)?,
@@ -104,6 +116,7 @@ impl<'a> ModelBuilder<'a> {
             histories: Histories::of(log)?,
             user_vectors,
             popularity,
+            unsold,
             activity,
             forecaster: ingredients.forecaster.cloned(),
             items,
@@ -122,15 +135,15 @@ impl<'a> ModelBuilder<'a> {
         let Self { prepared, job, .. } = *self;
         let mut scoring = self.scoring(weighing)?;
         let is_serving = matches!(purpose, Purpose::Serving);
-        let has_features = !prepared.content.projections.is_empty();
-        let has_unseen_items = self.popularity.counts.contains(&0);
-        let needs_placer = has_features && (is_serving || has_unseen_items);
-        let placer = if needs_placer { Some(self.place_unseen(&mut scoring)?) } else { None };
+        let record = Record { options: prepared.options.clone(), ..Record::default() };
+        self.place_unsold(&mut scoring, weighing.exposures.unsold, record.score_unit())?;
+        let placer = if is_serving { self.placer(scoring.link_weights, weighing.exposures)? } else { None };
+        let likeness = if is_serving { self.likeness(weighing, scoring.link_weights)? } else { None };
 
         let reads_activity = self.forecaster.is_some() || weighing.repeats.is_some();
         let interactions = self.popularity.counts.iter().map(|&count| count as usize).sum();
         let trained = Trained {
-            record: Record { interactions, evidence: scoring.signals, ..Record::default() },
+            record: Record { interactions, evidence: scoring.signals, ..record },
             users: Users {
                 ids: prepared.splits.users.clone(),
                 vectors: self.served_user_vectors(weighing.recency, &scoring.items.vectors, purpose)?,
@@ -145,13 +158,14 @@ impl<'a> ModelBuilder<'a> {
                 forecaster: self.forecaster.clone(),
             },
             activity: if reads_activity { memory::collect(self.activity.iter().copied())? } else { Vec::new() },
+            likeness,
             placer,
             ..Trained::default()
         };
         let usage = if is_serving { Usage::Serving { queries: &trained.users.vectors } } else { Usage::Once };
         let index = Index::build(scoring.items, usage, job)?;
-        let catalog = Segment::first(prepared.catalog.items.clone(), index, scoring.links);
-        Model::new(Artifact::first(trained, catalog, job.settings.metadata.clone()), job)
+        let items = Segment::first(prepared.assortment.items.clone(), index, scoring.links);
+        Model::new(Artifact::first(trained, items, job.settings.metadata.clone()), job)
     }
 
     fn scoring(&self, weighing: &Weighing) -> Result<Scoring> {
@@ -198,45 +212,54 @@ impl<'a> ModelBuilder<'a> {
         Ok(served)
     }
 
-    /// Indexes the anchors, and places the items that have features but no interactions as new ones would be.
-    fn place_unseen(&self, scoring: &mut Scoring) -> Result<Placer> {
-        let Prepared { content, projected, recipe, .. } = self.prepared;
-        let counts = &self.popularity.counts;
-        let described = (0..counts.len() as u32).filter(|&item| projected.has_any(item));
-        let (mut seen, mut unseen): (Vec<u32>, Vec<u32>) = described.partition(|&item| counts[item as usize] > 0);
-        // If no item has both features and interactions, those with features are all that later ones can go by.
-        if seen.is_empty() {
-            std::mem::swap(&mut seen, &mut unseen);
+    /// The towers' share in the direction of an item without interactions.
+    fn blend(&self) -> f32 {
+        if self.prepared.recipe.towers.is_some() { TOWERS_BLEND } else { 0.0 }
+    }
+
+    fn place_unsold(&self, scoring: &mut Scoring, exposure: Exposure, unit: f32) -> Result<()> {
+        let Prepared { content, projected, .. } = self.prepared;
+        let rows = &self.unsold.rows;
+        let turn = |vectors: &mut Matrix| placement::turn_towards_towers(vectors, self.blend(), content, projected, rows, self.job);
+        self.unsold.place(&mut scoring.items, exposure, unit, turn)?;
+        let links = std::mem::take(&mut scoring.links);
+        scoring.links = self.unsold.linked(links, scoring.link_weights, exposure.links, &self.popularity.counts)?;
+        Ok(())
+    }
+
+    /// What places the items that are added later. `None` without features.
+    fn placer(&self, link_weights: LinkWeights, exposures: Exposures) -> Result<Option<Placer>> {
+        let Prepared { content, projected, .. } = self.prepared;
+        if content.projections.is_empty() {
+            return Ok(None);
         }
-        let keys = content.keys(projected, &seen)?;
-        let placer = Placer {
+        let (anchor_rows, _) = unsold::divide(projected, &self.popularity.counts);
+        Ok(Some(Placer {
             content: Content { parameters: self.towers.clone(), ..content.clone() },
-            anchors: Index::build(keys.into(), Usage::Batches, self.job)?.with_rows(&seen),
-            blend: if recipe.towers.is_some() { TOWERS_BLEND } else { 0.0 },
-            link_weights: scoring.link_weights,
-        };
-        let Embeddings { vectors, biases } = &mut scoring.items;
-        let placed = placer.place(projected, &unseen, vectors, biases, self.job)?.items;
-        for (&item, vector) in unseen.iter().zip(placed.vectors.iter()) {
-            vectors.row_mut(item as usize).copy_from_slice(vector);
-        }
-        for (&item, bias) in unseen.iter().zip(placed.biases) {
-            biases[item as usize] = bias;
-        }
-        Ok(placer)
+            anchors: Anchors::new(content, projected, &anchor_rows, self.job)?,
+            blend: self.blend(),
+            link_weights,
+            exposures,
+        }))
+    }
+
+    /// The links that a query for similar items follows. `None` without evidence.
+    fn likeness(&self, weighing: &Weighing, link_weights: LinkWeights) -> Result<Option<Lists<Hit>>> {
+        let Some(evidence) = self.evidence() else { return Ok(None) };
+        let links = evidence.likeness(&evidence.weights(&weighing.signals), self.job)?;
+        self.unsold.linked(links, link_weights, 1.0, &self.popularity.counts).map(Some)
     }
 }
 
-/// The users' vectors at length one, and the items' as they are.
-fn split_vectors(vectors: Matrix, choices: &Choices) -> Result<(Matrix, Matrix)> {
+/// The users' vectors at length one, which come first among `vectors`.
+fn user_vectors(vectors: &Matrix, choices: &Choices) -> Result<Matrix> {
     let width = vectors.width();
-    let (users, items) = vectors.values().split_at(choices.items.len() * width);
-    let mut users = Matrix::from_slice(users, width)?;
+    let mut users = Matrix::from_slice(&vectors.values()[..choices.items.len() * width], width)?;
     users.par_iter_mut().enumerate().for_each(|(user, vector)| {
         if choices.items.get(user).is_empty() {
             vector.fill(0.0);
         }
         float::normalize(vector);
     });
-    Ok((users, Matrix::from_slice(items, width)?))
+    Ok(users)
 }

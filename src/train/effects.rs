@@ -116,6 +116,11 @@ fn check_input(training: &Training, settings: &Settings, idle: &mut Idle) {
     if training.splits.training_events().all(|event| event.amount.is_nan()) {
         idle.add(&["amount_power"], "no event has a quantity or a rating");
     }
+    if training.dataset.catalog().is_none() {
+        for name in settings.roles.keys() {
+            idle.add(&[&format!("column.{name}")], "there is no catalog");
+        }
+    }
     if is_given(Part::Test) {
         idle.add(&["test_share"], "test interactions are given");
     }

@@ -89,7 +89,13 @@ fn run_epoch<B: Backend>(
     let mut valid_recall = None;
     if let Some(validation) = schedule.validation {
         network.infer(&snapshot.state.averages)?;
-        let rankings = network.backend.rank(&network.vectors, validation.users, HEADLINE, job)?;
+        let rankings = match validation.whole_catalog {
+            Some(catalog) => {
+                let vectors = network.backend.on_host(&network.vectors)?;
+                catalog.rank(network.problem, &vectors, validation.users, HEADLINE, job)?
+            }
+            None => network.backend.rank(&network.vectors, validation.users, HEADLINE, job)?,
+        };
         valid_recall = Some(validation.recall(&rankings));
     }
     if snapshot.history.record(EpochRecord { loss, valid_recall }) {

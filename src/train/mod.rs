@@ -13,6 +13,7 @@ mod fit;
 mod forecast;
 mod fused;
 mod history;
+mod learned_items;
 mod modalities;
 mod network;
 mod overlap;
@@ -28,6 +29,7 @@ mod tests;
 #[cfg(feature = "torch")]
 mod torch;
 pub mod tune;
+mod unsold;
 mod untrained;
 mod validation;
 mod warm_start;

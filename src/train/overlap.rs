@@ -38,6 +38,10 @@ impl Audiences {
         Ok(Self { users: histories.transpose(items)?, chance: pairs / interactions.powi(2).max(1.0), longest_history })
     }
 
+    pub fn any_share_a_user(&self) -> bool {
+        self.chance > 0.0
+    }
+
     /// `left_out` of the users that the two share don't count.
     pub fn overlap(&self, item: u32, other: u32, left_out: usize) -> Overlap {
         let own = self.users.get(item as usize);

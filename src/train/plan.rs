@@ -14,7 +14,7 @@ use crate::{
         random::{self, Random},
         settings::EdgeSampling,
     },
-    data::catalog::ABSENT,
+    data::assortment::ABSENT,
     search::Hit,
 };
 use rand::{RngExt, seq::SliceRandom};

@@ -12,6 +12,7 @@ use super::{
     history::History,
     prepare::Prepared,
     problem::Problem,
+    recipe::Recipe,
     start,
     untrained::UntrainedRows,
     warm_start::WarmStart,
@@ -104,21 +105,21 @@ impl<'a> Session<'a> {
     }
 
     fn starting_weights(&self) -> Result<Weights<Matrix>> {
-        let Prepared { splits, catalog, content, recipe, warm_start, .. } = self.prepared;
-        let mut weights = start::weights(splits.users.len(), catalog.items.len(), content, recipe)?;
+        let Prepared { splits, assortment, content, recipe, warm_start, .. } = self.prepared;
+        let mut weights = start::weights(splits.users.len(), assortment.items.len(), content, recipe)?;
         if let Some(warm_start) = warm_start {
-            warm_start.carry_over(&mut weights, &splits.users, &catalog.items, self.job)?;
+            warm_start.carry_over(&mut weights, &splits.users, &assortment.items, self.job)?;
         }
         Ok(weights)
     }
 
     fn checkpoint(&self, start: &Weights<Matrix>) -> Option<Checkpoint> {
-        let Prepared { dataset, options, splits, log, graph, .. } = self.prepared;
+        let Prepared { assortment, options, splits, log, graph, .. } = self.prepared;
         let path = &self.job.settings.checkpoint;
         if path.is_empty() {
             return None;
         }
-        let features = dataset.features().iter().map(|features| features.values());
+        let features = assortment.features().map(|features| features.source.values());
         Some(Checkpoint::new(path, options.clone(), log, &splits.valid.truth, graph, start.iter().chain(features)))
     }
 
@@ -133,32 +134,41 @@ impl<'a> Session<'a> {
         }
     }
 
-    fn learn(&self, choices: &Choices, start: Weights<Matrix>, schedule: &Schedule) -> Result<Learned> {
-        let Prepared { recipe, graph, content, projected, processor, .. } = self.prepared;
-        let inputs = content.tower_inputs(projected);
-        let problem = Problem::new(recipe, choices, &graph.pruned, &content.layout.encoder, &inputs, self.job)?;
-        match *processor {
-            Processor::Fused => fit::fit(Fused::new(&problem)?, &problem, start, schedule, self.job),
+    /// Calls `work` with the problem of the learned items.
+    fn with_problem<T>(&self, recipe: &Recipe, choices: &Choices, work: impl FnOnce(&Problem) -> Result<T>) -> Result<T> {
+        let Prepared { graph, content, projected, learned_items, .. } = self.prepared;
+        let choices = learned_items.choices(choices)?;
+        let pruned = learned_items.graph(&graph.pruned)?;
+        let inputs = content.tower_inputs(projected).into_iter().map(|input| learned_items.select(input));
+        let inputs: Vec<_> = inputs.collect::<Result<_>>()?;
+        let inputs: Vec<&Matrix> = inputs.iter().map(|input| &**input).collect();
+        work(&Problem::new(recipe, &choices, &pruned, &content.layout.encoder, &inputs, self.job)?)
+    }
+
+    fn learn(&self, choices: &Choices, mut start: Weights<Matrix>, schedule: &Schedule) -> Result<Learned> {
+        let Prepared { recipe, processor, learned_items, .. } = self.prepared;
+        let whole_table = learned_items.narrow(&mut start)?;
+        let mut learned = self.with_problem(recipe, choices, |problem| match *processor {
+            Processor::Fused => fit::fit(Fused::new(problem)?, problem, start, schedule, self.job),
             #[cfg(feature = "torch")]
-            Processor::Torch(device) => {
-                fit::fit(super::torch::Torch::new(&problem, device)?, &problem, start, schedule, self.job)
-            }
-        }
+            Processor::Torch(device) => fit::fit(super::torch::Torch::new(problem, device)?, problem, start, schedule, self.job),
+        })?;
+        learned_items.widen(&mut learned.weights, whole_table);
+        Ok(learned)
     }
 
     /// The vectors that these weights give on these interactions.
-    fn infer(&self, choices: &Choices, weights: Weights<Matrix>) -> Result<Matrix> {
-        let Prepared { recipe, graph, content, projected, processor, .. } = self.prepared;
-        let inputs = content.tower_inputs(projected);
+    fn infer(&self, choices: &Choices, mut weights: Weights<Matrix>) -> Result<Matrix> {
+        let Prepared { recipe, processor, learned_items, .. } = self.prepared;
         // Alignment's neighbours take a search, and only a loss reads them.
         let mut recipe = recipe.clone();
         recipe.alignment = None;
-        let problem = Problem::new(&recipe, choices, &graph.pruned, &content.layout.encoder, &inputs, self.job)?;
-        match *processor {
-            Processor::Fused => fit::infer(Fused::new(&problem)?, &problem, weights),
+        learned_items.narrow(&mut weights)?;
+        self.with_problem(&recipe, choices, |problem| match *processor {
+            Processor::Fused => fit::infer(Fused::new(problem)?, problem, weights),
             #[cfg(feature = "torch")]
-            Processor::Torch(device) => fit::infer(super::torch::Torch::new(&problem, device)?, &problem, weights),
-        }
+            Processor::Torch(device) => fit::infer(super::torch::Torch::new(problem, device)?, problem, weights),
+        })
     }
 
     fn forecaster(&self, log: &Log) -> Result<Option<Forecaster>> {
@@ -199,7 +209,7 @@ impl<'a> Session<'a> {
         let folds: Vec<Fold> =
             known.iter().zip(&splits.folds).map(|(known, holdout)| Fold { known, holdout }).collect();
         let earlier = self.prepared.warm_start.as_ref().map(WarmStart::weighing);
-        let usual = weigh::usual(&known[known.len() - 1], earlier);
+        let usual = weigh::usual(&known[known.len() - 1], earlier, self.job)?;
 
         // The other schemes are protocols whose figures are on all users.
         let keeps_users_apart =
@@ -232,7 +242,8 @@ impl<'a> Session<'a> {
     /// What there is to record, but for the figures.
     fn record(&self, history: History) -> Record {
         let Prepared { dataset, splits, content, .. } = self.prepared;
-        let given = dataset.features().iter().map(|features| features.name());
+        let made = content.transforms.texts.iter().map(|text| text.name.as_str());
+        let given = dataset.features().iter().map(|features| features.name()).chain(made);
         let unused = given.filter(|&name| content.inputs().all(|(used, _)| used != name));
         Record {
             options: self.prepared.options.clone(),
@@ -261,6 +272,7 @@ impl<'a> Session<'a> {
             item_table,
             user_table,
         };
+        model.artifact.attributes = self.prepared.attributes.clone();
         let trained = model.artifact.trained_mut()?;
         if !self.job.settings.store_users {
             trained.users = Users::default();

@@ -8,7 +8,7 @@ use super::{
 use crate::{
     Matrix, Result,
     base::{job::Job, random},
-    data::catalog::{Catalog, ItemFeatures},
+    data::assortment::{Assortment, ItemFeatures},
     model::{
         content::{Content, ContentLayout},
         projection::Projection,
@@ -40,10 +40,10 @@ pub fn kept_width(features: &ItemFeatures, recipe: &Recipe) -> usize {
 }
 
 /// A tower for each modality but the `noise`, with their first parameters.
-pub fn encoder(catalog: &Catalog, noise: &[usize], recipe: &Recipe) -> (Encoder, Vec<f32>) {
+pub fn encoder(assortment: &Assortment, noise: &[usize], recipe: &Recipe) -> (Encoder, Vec<f32>) {
     let Some(shape) = &recipe.towers else { return Default::default() };
     let mut inputs = Vec::new();
-    for (number, features) in catalog.features().enumerate() {
+    for (number, features) in assortment.features().enumerate() {
         if !noise.contains(&number) {
             inputs.push(recipe.components.unwrap_or(usize::MAX).min(features.width()));
         }
@@ -53,7 +53,7 @@ pub fn encoder(catalog: &Catalog, noise: &[usize], recipe: &Recipe) -> (Encoder,
 
 /// `fitted` holds the projections from an earlier call with these components, or is empty.
 pub fn content(
-    catalog: &Catalog,
+    assortment: &Assortment,
     assessed: &[ModalityRecord],
     recipe: &Recipe,
     warm_start: Option<&WarmStart>,
@@ -62,10 +62,10 @@ pub fn content(
 ) -> Result<Content> {
     let mut modalities = Vec::new();
     let mut noise = Vec::new();
-    for (number, features) in catalog.features().enumerate() {
+    for (number, features) in assortment.features().enumerate() {
         let name = features.source.name();
         let record = assessed.iter().find(|record| record.name == name);
-        let weight = record.map_or(1.0 / catalog.features().count() as f64, |record| record.weight);
+        let weight = record.map_or(1.0 / assortment.features().count() as f64, |record| record.weight);
         // A tower on noise is worse than no tower. One that the caller weighted is kept, whatever it is.
         if recipe.weighs_by_lift && weight == 0.0 {
             noise.push(number);
@@ -76,19 +76,19 @@ pub fn content(
     if let Some(earlier) = earlier {
         noise.clone_from(&earlier.layout.noise);
     }
-    let (encoder, parameters) = encoder(catalog, &noise, recipe);
+    let (encoder, parameters) = encoder(assortment, &noise, recipe);
     let layout = ContentLayout { modalities, raw_input: recipe.components.is_none(), noise, encoder };
     if let Some(warm_start) = warm_start {
-        warm_start.check_content(catalog, &layout)?;
+        warm_start.check_content(assortment, &layout)?;
     }
     if let Some(earlier) = earlier {
         return Ok(Content { layout, ..earlier.clone() });
     }
     if fitted.is_empty() {
-        let fit = |features| Projection::fit(features, projected_width(features, recipe), job);
-        *fitted = catalog.features().map(fit).collect::<Result<_>>()?;
+        let fit = |features| Projection::fit(&assortment.learned(features)?, projected_width(features, recipe), job);
+        *fitted = assortment.features().map(fit).collect::<Result<_>>()?;
     }
-    Ok(Content { layout, projections: fitted.clone(), parameters })
+    Ok(Content { layout, transforms: assortment.transforms.clone(), projections: fitted.clone(), parameters })
 }
 
 fn random_table(rows: usize, width: usize, name: &str, recipe: &Recipe) -> Result<Matrix> {

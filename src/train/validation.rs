@@ -1,12 +1,13 @@
 //! Judging the weights between epochs.
 
-use super::problem::Problem;
+use super::{learned_items::LearnedItems, problem::Problem, unsold::Unsold};
 use crate::{
     Matrix, Result,
     base::{job::Job, lists::Lists},
     data::truth::Truth,
     eval::metrics::{HEADLINE, Metrics},
     kernels::float,
+    model::popularity::Popularity,
     search::{self, Embeddings, Index, Usage},
 };
 use rayon::prelude::*;
@@ -16,6 +17,28 @@ use rayon::prelude::*;
 pub struct Validation<'a> {
     pub truth: &'a Truth,
     pub users: &'a [u32],
+    /// `None` if the items that are learned are all that is served.
+    pub whole_catalog: Option<WholeCatalog<'a>>,
+}
+
+/// What it takes to rank the catalog that will be served, with its unsold items, from the vectors of an epoch.
+#[derive(Clone, Copy)]
+pub struct WholeCatalog<'a> {
+    pub learned_items: &'a LearnedItems,
+    pub unsold: &'a Unsold,
+    /// By the catalog's rows.
+    pub histories: &'a Lists<u32>,
+    pub temperature: f32,
+}
+
+impl WholeCatalog<'_> {
+    /// As [`rank_on_cpu`], by the catalog's rows.
+    pub fn rank(&self, problem: &Problem, vectors: &Matrix, users: &[u32], count: usize, job: &Job) -> Result<Lists<u32>> {
+        let mut items = self.learned_items.all_items(vectors, &problem.biases)?;
+        let exposure = self.unsold.usual_exposure(&Popularity::count(self.histories, items.vectors.rows())?);
+        self.unsold.place(&mut items, exposure, self.temperature, |_| Ok(()))?;
+        rank(items, vectors, self.histories, users, count, job)
+    }
 }
 
 impl Validation<'_> {
@@ -31,17 +54,22 @@ impl Validation<'_> {
 
 /// Each of the users' best `count` unseen items, by the exact search that serving uses.
 pub fn rank_on_cpu(problem: &Problem, vectors: &Matrix, users: &[u32], count: usize, job: &Job) -> Result<Lists<u32>> {
+    let item_vectors = Matrix::from_slice(&vectors.values()[problem.users * vectors.width()..], vectors.width())?;
+    let items = Embeddings { vectors: item_vectors, biases: problem.biases.clone() };
+    rank(items, vectors, problem.histories, users, count, job)
+}
+
+/// `vectors` start with the users'.
+fn rank(items: Embeddings, vectors: &Matrix, histories: &Lists<u32>, users: &[u32], count: usize, job: &Job) -> Result<Lists<u32>> {
     let mut queries = vectors.select(users)?;
     // Biases are in the units of a cosine.
-    if !problem.biases.is_empty() {
+    if !items.biases.is_empty() {
         queries.par_iter_mut().for_each(|query| {
             float::normalize(query);
         });
     }
-    let item_vectors = Matrix::from_slice(&vectors.values()[problem.users * vectors.width()..], vectors.width())?;
-    let index = Index::build(Embeddings { vectors: item_vectors, biases: problem.biases.clone() }, Usage::Once, job)?;
-    let is_unseen =
-        |query: usize, item: u32| problem.histories.get(users[query] as usize).binary_search(&item).is_err();
+    let index = Index::build(items, Usage::Once, job)?;
+    let is_unseen = |query: usize, item: u32| histories.get(users[query] as usize).binary_search(&item).is_err();
     let hits = search::each(&index, &queries, |_| count, is_unseen, job)?;
     Lists::group(users.len(), hits.pairs().map(|(query, hit)| (query, hit.row)))
 }

@@ -7,7 +7,7 @@ use super::{
 use crate::{
     Ids, Matrix, Result,
     base::job::Job,
-    data::catalog::Catalog,
+    data::{assortment::{Assortment, Precedent}, transforms::Transforms},
     ensure,
     graph::neighbors::Earlier,
     model::{
@@ -38,7 +38,12 @@ impl WarmStart {
     }
 
     pub fn neighborhoods(&self) -> Earlier<'_> {
-        Earlier { items: &self.artifact.catalog().ids, modalities: &self.state.neighborhoods }
+        Earlier { items: &self.artifact.first_segment().ids, modalities: &self.state.neighborhoods }
+    }
+
+    pub fn precedent(&self) -> Precedent<'_> {
+        let transforms = self.content().map_or(Transforms::NONE, |content| &content.transforms);
+        Precedent { schema: &self.artifact.attributes.schema, transforms }
     }
 
     pub fn weighing(&self) -> Weighing {
@@ -47,6 +52,7 @@ impl WarmStart {
             signals: trained.record.evidence.clone(),
             recency: trained.dynamics.recency,
             repeats: trained.dynamics.repeats,
+            exposures: trained.placer.as_ref().map(|placer| placer.exposures).unwrap_or_default(),
         }
     }
 
@@ -55,9 +61,9 @@ impl WarmStart {
         self.artifact.trained.placer.as_ref().map(|placer| &placer.content)
     }
 
-    pub fn check_content(&self, catalog: &Catalog, layout: &ContentLayout) -> Result<()> {
+    pub fn check_content(&self, assortment: &Assortment, layout: &ContentLayout) -> Result<()> {
         let had: Vec<_> = self.content().into_iter().flat_map(Content::inputs).collect();
-        let has: Vec<_> = catalog.features().map(|features| (features.source.name(), features.width())).collect();
+        let has: Vec<_> = assortment.features().map(|features| (features.source.name(), features.width())).collect();
         ensure!(
             had == has,
             Mismatch,
@@ -83,7 +89,7 @@ impl WarmStart {
             "warm_start: the earlier model is of another method or width; train with the same options"
         );
         let known_users = copy_known(&mut weights[USERS], users, &self.state.user_table, &trained.users.ids);
-        let known_items = copy_known(&mut weights[ITEMS], items, &self.state.item_table, &self.artifact.catalog().ids);
+        let known_items = copy_known(&mut weights[ITEMS], items, &self.state.item_table, &self.artifact.first_segment().ids);
         let item_count = items.len();
         ensure!(
             2 * known_items >= item_count,

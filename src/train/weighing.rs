@@ -1,6 +1,6 @@
 //! All that validation decides about a model's scores.
 
-use crate::model::{recency::Recency, record::Figures, repeats::RepeatWeights};
+use crate::model::{exposure::Exposures, recency::Recency, record::Figures, repeats::RepeatWeights};
 
 #[derive(Debug, Clone, Default)]
 pub struct Weighing {
@@ -8,4 +8,5 @@ pub struct Weighing {
     pub signals: Figures,
     pub recency: Recency,
     pub repeats: Option<RepeatWeights>,
+    pub exposures: Exposures,
 }

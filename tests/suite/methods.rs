@@ -85,7 +85,7 @@ fn assert_serves_new_users(model: &Model) {
 
 /// The part of the item's title before its number, which the items of one kind share.
 fn kind_of(item: u32) -> &'static str {
-    let (kind, _number) = SHOP.titles[item as usize].split_once(" no.").unwrap();
+    let (kind, _number) = SHOP.products[item as usize].title.split_once(" no.").unwrap();
     kind
 }
 

@@ -1,6 +1,7 @@
 //! What training reads.
 
 use crate::{
+    catalog::tmlp_catalog,
     error::{tmlp_error, tmlp_status},
     features::{read_item_ids, tmlp_features},
     ffi::{Growable, In, Out},
@@ -11,7 +12,7 @@ use crate::{
 use std::{ffi::c_char, mem::offset_of};
 use tmlp::{Dataset, Interactions, NeighborLists, Part, Result, base::memory, error};
 
-/// Interactions, features and neighbour lists. Calls may share it while none changes it.
+/// Interactions, a catalog, features and neighbour lists. Calls may share it while none changes it.
 pub struct tmlp_dataset(pub(crate) Dataset);
 
 /// The parts of a dataset. Without TMLP_VALID interactions, training holds some out itself.
@@ -113,6 +114,12 @@ pub extern "C" fn tmlp_dataset_read_interactions(
         let options = options.or_defaults()?;
         dataset.read_interactions(part, path, &options)
     })
+}
+
+/// Gives the dataset its one product table, whose columns become modalities and attributes. They share its memory.
+#[unsafe(no_mangle)]
+pub extern "C" fn tmlp_dataset_add_catalog(dataset: Out<tmlp_dataset>, catalog: In<tmlp_catalog>, error: Out<Out<tmlp_error>>) -> tmlp_status {
+    guard(error, || dataset.get("dataset")?.0.add_catalog(catalog.get("catalog")?.0.clone()))
 }
 
 /// Adds a modality. The dataset shares the features' memory.

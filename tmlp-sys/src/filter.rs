@@ -9,17 +9,17 @@ use crate::{
 };
 use tmlp::{Filter, FilterKind, Result, error};
 
-/// A set of items. It is immutable, and threads may share it. It serves the model that it was made for, and that
-/// model's ancestors and descendants by tmlp_model_add_items; with any other, a query is TMLP_MISMATCH.
+/// A set of items by their ids. It is immutable, and threads may share it. It serves any model: the first query to a
+/// newly trained one looks the ids up again.
 pub struct tmlp_filter(Filter);
 
 // A query casts pointers to handles into pointers to filters, which needs the filter to lie at the handle's start.
 // It does if the sizes are equal. `repr(transparent)` would promise that, but cbindgen would then expose the field.
 const _: () = assert!(size_of::<tmlp_filter>() == size_of::<Filter>());
 
-/// Only the set's items pass; items added later don't.
+/// Only the set's items pass.
 pub const TMLP_ALLOW: i32 = 0;
-/// All but the set's items pass; so do items added later.
+/// All but the set's items pass.
 pub const TMLP_DENY: i32 = 1;
 
 fn kind_of(kind: i32) -> Result<FilterKind> {
@@ -30,7 +30,7 @@ fn kind_of(kind: i32) -> Result<FilterKind> {
     }
 }
 
-/// `kind` is TMLP_ALLOW or TMLP_DENY. Unknown items are skipped and counted.
+/// `kind` is TMLP_ALLOW or TMLP_DENY. Items that `model` doesn't know are counted.
 #[unsafe(no_mangle)]
 pub extern "C" fn tmlp_filter_new(
     model: In<tmlp_model>,

@@ -1,6 +1,7 @@
-//! New items without retraining.
+//! New items, prices and stock without retraining.
 
 use crate::{
+    catalog::tmlp_catalog,
     error::{tmlp_error, tmlp_status},
     features::tmlp_features,
     ffi::{In, Out},
@@ -79,6 +80,30 @@ pub extern "C" fn tmlp_model_add_items(
             let features = features_of(features, modalities)?;
             let options = options.or_defaults()?;
             model.add_items(&features, &options).map(tmlp_model::from)
+        })
+    })
+}
+
+/// Makes a model that has the catalog's values, and shares its storage with `model`. A known item gets the values of
+/// the columns that are given, and keeps its vector. Any other is added, if the catalog has the text or the labels that
+/// the model was trained on. The features are as in tmlp_model_add_items, and there may be none.
+#[unsafe(no_mangle)]
+pub extern "C" fn tmlp_model_add_catalog(
+    model: In<tmlp_model>,
+    catalog: In<tmlp_catalog>,
+    features: In<In<tmlp_features>>,
+    modalities: usize,
+    options: In<tmlp_options>,
+    out: Out<Out<tmlp_model>>,
+    error: Out<Out<tmlp_error>>,
+) -> tmlp_status {
+    guard(error, || {
+        out.create(|| {
+            let model = &model.get("model")?.model;
+            let catalog = &catalog.get("catalog")?.0;
+            let features = features_of(features, modalities)?;
+            let options = options.or_defaults()?;
+            model.add_catalog(catalog, &features, &options).map(tmlp_model::from)
         })
     })
 }

@@ -16,6 +16,8 @@ pub mod options;
 
 pub mod features;
 
+pub mod catalog;
+
 pub mod dataset;
 
 pub mod graph;
@@ -25,6 +27,8 @@ pub mod model;
 pub mod grow;
 
 pub mod filter;
+
+pub mod rules;
 
 pub mod query;
 

@@ -127,6 +127,12 @@ pub extern "C" fn tmlp_model_item_id(model: In<tmlp_model>, row: u32) -> tmlp_te
     model.read(|handle| handle.model.item_id(row).into())
 }
 
+/// The title that a catalog gave the item, which may be empty. `data` is NULL if there is no such row.
+#[unsafe(no_mangle)]
+pub extern "C" fn tmlp_model_item_title(model: In<tmlp_model>, row: u32) -> tmlp_text {
+    model.read(|handle| handle.model.item_title(row).into())
+}
+
 /// `data` is NULL if there is no such row.
 #[unsafe(no_mangle)]
 pub extern "C" fn tmlp_model_user_id(model: In<tmlp_model>, row: u32) -> tmlp_text {
@@ -220,7 +226,7 @@ pub extern "C" fn tmlp_model_metadata(model: In<tmlp_model>, name: In<c_char>) -
     })
 }
 
-/// JSON with the model's sizes, features, metadata, options, learning curve and figures, as
+/// JSON with the model's sizes, features, columns, metadata, options, learning curve and figures, as
 /// `tmlp inspect --json` prints.
 #[unsafe(no_mangle)]
 pub extern "C" fn tmlp_model_describe(model: In<tmlp_model>) -> tmlp_text {

@@ -9,6 +9,7 @@ use crate::{
     model::tmlp_model,
     options::tmlp_options,
     result::{ResultWriter, tmlp_result},
+    rules::tmlp_rules,
 };
 use std::mem::offset_of;
 use tmlp::{Answer, ErrorKind, Filter, Model, Query, Result, Scratch, base::memory, ensure};
@@ -35,7 +36,7 @@ pub struct tmlp_query {
     pub user: In<tmlp_ids>,
     /// A session's items, or what `user` has chosen since training, oldest first. Repeats count.
     pub history: In<tmlp_ids>,
-    /// One item to find similar ones to. It is never among them.
+    /// One item to find similar ones to. It is never among them. For what is bought together with it, use `history`.
     pub like: In<tmlp_ids>,
     pub exclude: In<tmlp_ids>,
     /// The only items that may be recommended.
@@ -58,6 +59,8 @@ pub struct tmlp_query {
     pub history_amounts: In<f32>,
     pub history_amount_count: usize,
     pub history_kinds: In<tmlp_ids>,
+    /// Conditions on attributes, caps and boosts.
+    pub rules: In<tmlp_rules>,
 }
 
 // SAFETY: it holds only integers and pointers.
@@ -85,6 +88,7 @@ impl tmlp_query {
             exclude: self.exclude.optional_list("exclude")?,
             candidates: self.candidates.optional_list("candidates")?,
             filters: self.filters.cast::<In<Filter>>().handles(self.filter_count, "filters")?,
+            rules: self.rules.optional("rules")?.map(|handle| &handle.0),
             offset: self.offset,
             include_seen: self.flags & TMLP_INCLUDE_SEEN != 0,
             buy_again: self.flags & TMLP_BUY_AGAIN != 0,
@@ -179,7 +183,7 @@ pub extern "C" fn tmlp_topn(
 
 /// Re-ranks: writes to `scores` the score that tmlp_topn would give each of the query's candidates with
 /// TMLP_INCLUDE_SEEN, in their order, and NaN for an unknown one. Nothing is filtered, so exclude, filters, offset and
-/// TMLP_BUY_AGAIN must be unset. Other columns are left alone.
+/// TMLP_BUY_AGAIN must be unset, and rules may only boost. Other columns are left alone.
 #[unsafe(no_mangle)]
 pub extern "C" fn tmlp_score(
     model: In<tmlp_model>,

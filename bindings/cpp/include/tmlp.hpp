@@ -1,6 +1,7 @@
 // tmlp for C++17: header only, with or without exceptions. tmlp.h states the rules of ownership and threads.
 #pragma once
 
+#include "tmlp/catalog.hpp"
 #include "tmlp/dataset.hpp"
 #include "tmlp/error.hpp"
 #include "tmlp/graph.hpp"
@@ -9,3 +10,4 @@
 #include "tmlp/model.hpp"
 #include "tmlp/options.hpp"
 #include "tmlp/query.hpp"
+#include "tmlp/rules.hpp"

@@ -59,6 +59,8 @@ macro_rules! settings {
             pub weights: std::collections::BTreeMap<String, f64>,
             /// `strength.NAME`, by kind of event.
             pub strengths: std::collections::BTreeMap<String, f32>,
+            /// `column.NAME`, by column of the catalog.
+            pub roles: std::collections::BTreeMap<String, Role>,
             /// `meta.NAME`: the caller's own notes, stored in the model.
             pub metadata: std::collections::BTreeMap<String, String>,
         }
@@ -70,6 +72,7 @@ macro_rules! settings {
                     given: Default::default(),
                     weights: Default::default(),
                     strengths: Default::default(),
+                    roles: Default::default(),
                     metadata: Default::default(),
                 }
             }

@@ -66,6 +66,14 @@ impl Settings {
                     self.strengths.remove(name);
                 }
             },
+            Some(("column", name)) if !name.is_empty() => match parse(key, text, None)? {
+                Auto(Some(role)) => {
+                    self.roles.insert(name.to_owned(), role);
+                }
+                Auto(None) => {
+                    self.roles.remove(name);
+                }
+            },
             Some(("meta", name)) if !name.is_empty() => {
                 self.metadata.insert(name.to_owned(), text.to_owned());
             }
@@ -92,7 +100,8 @@ impl Settings {
         let weights = self.weights.iter().map(|(name, weight)| (format!("weight.{name}"), weight.to_string()));
         let strengths =
             self.strengths.iter().map(|(name, strength)| (format!("strength.{name}"), strength.to_string()));
-        listed.chain(weights).chain(strengths).collect()
+        let roles = self.roles.iter().map(|(name, role)| (format!("column.{name}"), role.to_string()));
+        listed.chain(weights).chain(strengths).chain(roles).collect()
     }
 
     /// Every option, group by group.
@@ -112,6 +121,13 @@ impl Settings {
             accepts: accepts::<Auto<f32>>(Some(STRENGTH_RANGE)),
             help: STRENGTH_HELP.to_owned(),
         };
+        let role = Description {
+            group: "Input",
+            key: "column.NAME",
+            default: "auto",
+            accepts: accepts::<Auto<Role>>(None),
+            help: ROLE_HELP.to_owned(),
+        };
         let meta = Description {
             group: "Saved model",
             key: "meta.NAME",
@@ -121,7 +137,7 @@ impl Settings {
         };
 
         let mut all = Self::listed_descriptions();
-        for description in [weight, strength, meta] {
+        for description in [weight, strength, role, meta] {
             let group_start = all.iter().position(|listed| listed.group == description.group).unwrap_or(0);
             all.insert(group_start, description);
         }

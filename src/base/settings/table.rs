@@ -14,11 +14,17 @@ choice!(Fuser { Concat = "concat", Linear = "linear" });
 choice!(Aggregator { LightGcn = "lightgcn", LayerGcn = "layergcn" });
 choice!(EdgeSampling { Alternating = "alternating", Degree = "degree", Uniform = "uniform" });
 choice!(Split { Auto = "auto", Random = "random", Last = "last", Time = "time" });
+choice!(
+    /// What a column of a catalog is for.
+    Role { Item = "item", Title = "title", Text = "text", Label = "label", Labels = "labels", Number = "number", Flag = "flag", Date = "date", Ignore = "ignore" }
+);
 choice!(Space { Served = "served", Content = "content" });
 choice!(CpuBackend { Auto = "auto", Torch = "torch" });
 choice!(Simd { Auto = "auto", Avx512 = "avx512", Avx2 = "avx2", Portable = "portable" });
 
 pub(super) const WEIGHT_HELP: &str = "The share of modality NAME in the item graph. The weights are scaled to sum to one. If none is set, training weighs each modality by how often its neighbours share users; `preset=paper` weighs them equally.";
+
+pub(super) const ROLE_HELP: &str = "What column NAME of the catalog is for. `auto` tells from its name and its cells. `labels` is a list such as `a|b`.";
 
 pub(super) const STRENGTH_HELP: &str = "The strength of the events of kind NAME: 1 is a typical choice, 0 is seen but not chosen, and less takes back the user's earlier events with the item. `auto` learns it.";
 

@@ -1,15 +1,17 @@
-//! `tmlp add-items`: adds or replaces items of a saved model.
+//! `tmlp add-items`: adds items to a saved model, and updates those that it has.
 
-use crate::{console::Console, input::ContentFiles, output::check_output};
-use clap::Args;
+use crate::{console::Console, input::{CatalogFile, ContentFiles}, output::check_output};
+use clap::{ArgGroup, Args};
 use serde_json::json;
 use std::path::PathBuf;
 use tmlp::{Features, Model, Options, Result};
 
 #[derive(Args)]
-#[command(mut_arg("features", |argument| argument.required(true)))]
+#[command(group(ArgGroup::new("what").args(["catalog", "features"]).required(true).multiple(true)))]
 pub struct AddItemsArgs {
     model: PathBuf,
+    #[command(flatten)]
+    products: CatalogFile,
     #[command(flatten)]
     content: ContentFiles,
     /// The model file to write, which may be the one read
@@ -19,11 +21,14 @@ pub struct AddItemsArgs {
 
 pub fn run(args: &AddItemsArgs, options: &Options, console: &Console) -> Result<()> {
     // The model isn't listed as an input, because it may be overwritten.
-    check_output(&args.out, args.content.paths())?;
+    check_output(&args.out, args.content.paths().chain(&args.products.catalog))?;
     let model = Model::load(&args.model, options)?;
     let features = args.content.read(options)?;
     let modalities: Vec<&Features> = features.iter().collect();
-    let grown = model.add_items(&modalities, options)?;
+    let grown = match args.products.read(options)? {
+        Some(catalog) => model.add_catalog(&catalog, &modalities, options)?,
+        None => model.add_items(&modalities, options)?,
+    };
     grown.save(&args.out, options)?;
 
     let items = grown.item_count();

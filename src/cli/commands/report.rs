@@ -9,7 +9,7 @@ use tmlp::{Model, Options, Result, base::save, data::read, report};
 #[derive(Args)]
 pub struct ReportArgs {
     model: PathBuf,
-    /// A table with an item column and a title column
+    /// A table with an item column and a title column, for a model that was trained without a catalog
     #[arg(long, value_name = "FILE")]
     titles: Option<PathBuf>,
     /// The page to write

@@ -19,7 +19,7 @@ pub struct SynthArgs {
     interactions: usize,
     #[arg(long, value_name = "N", default_value_t = 1)]
     seed: u64,
-    /// The folder for interactions.tsv, items.txt, titles.tsv, text.npy and image.npy
+    /// The folder for interactions.tsv, catalog.tsv, items.txt, titles.tsv, text.npy and image.npy
     #[arg(long, value_name = "DIR")]
     out: PathBuf,
 }

@@ -3,6 +3,7 @@
 use crate::{
     console::Console,
     histories::{self, HistoryTable},
+    rules::RuleArgs,
 };
 use clap::{ArgGroup, Args};
 use serde_json::json;
@@ -27,7 +28,7 @@ pub struct TopnArgs {
     /// The time of each item of --history, as in a log
     #[arg(long, value_name = "TIME,TIME", requires = "history", allow_hyphen_values = true)]
     times: Option<String>,
-    /// An item to find similar ones to
+    /// An item to find similar ones to; for what is bought together with it, use --history
     #[arg(long, value_name = "ID", group = "who", conflicts_with_all = ["user", "history"], allow_hyphen_values = true)]
     like: Option<String>,
     /// Every user from training
@@ -48,6 +49,8 @@ pub struct TopnArgs {
     /// The only items to consider
     #[arg(long, value_name = "ID,ID")]
     candidates: Option<String>,
+    #[command(flatten)]
+    rules: RuleArgs,
     /// Ranks the items of the history too, by how likely they are to be chosen again
     #[arg(long)]
     include_seen: bool,
@@ -60,10 +63,15 @@ pub struct TopnArgs {
     /// Adds a column with the history item behind each recommendation
     #[arg(long)]
     why: bool,
+    /// Adds a column with each item's title from the catalog
+    #[arg(long)]
+    titles: bool,
 }
 
 pub fn run(args: &TopnArgs, options: &Options, console: &Console) -> Result<()> {
+    let rules = args.rules.rules()?;
     let model = Model::load(&args.model, options)?;
+    ensure!(!args.titles || model.has_titles(), Unsupported, "the model has no titles; they come from --catalog");
 
     let history = split_ids(args.history.as_deref())?;
     let exclude = split_ids(args.exclude.as_deref())?;
@@ -79,6 +87,7 @@ pub fn run(args: &TopnArgs, options: &Options, console: &Console) -> Result<()> 
         like: args.like.as_deref().map(Id::from),
         exclude: exclude.as_deref().map(IdList::Texts),
         candidates: candidates.as_deref().map(IdList::Texts),
+        rules: rules.as_ref(),
         offset: args.offset,
         include_seen: args.include_seen,
         buy_again: args.buy_again,
@@ -86,7 +95,7 @@ pub fn run(args: &TopnArgs, options: &Options, console: &Console) -> Result<()> 
         ..Query::default()
     };
 
-    let printer = AnswerPrinter { model: &model, console, n: args.n, with_reasons: args.why };
+    let printer = AnswerPrinter { model: &model, console, n: args.n, with_reasons: args.why, with_titles: args.titles };
     if let Some(path) = &args.histories {
         let table = HistoryTable::read(path, options)?;
         printer.print_many(&Audience::Listed(&table), &query, options)
@@ -164,6 +173,7 @@ struct AnswerPrinter<'a> {
     /// Hits for each query.
     n: usize,
     with_reasons: bool,
+    with_titles: bool,
 }
 
 impl AnswerPrinter<'_> {
@@ -223,14 +233,17 @@ impl AnswerPrinter<'_> {
         }
     }
 
+    /// The names of the columns after the score.
+    fn extra_columns(&self) -> impl Iterator<Item = &'static str> {
+        self.with_reasons.then_some("because").into_iter().chain(self.with_titles.then_some("title"))
+    }
+
     fn header(&self) -> Vec<u8> {
         if self.console.json {
-            Vec::new()
-        } else if self.with_reasons {
-            b"user_id\titem_id\tscore\tbecause\n".to_vec()
-        } else {
-            b"user_id\titem_id\tscore\n".to_vec()
+            return Vec::new();
         }
+        let names: Vec<&str> = ["user_id", "item_id", "score"].into_iter().chain(self.extra_columns()).collect();
+        format!("{}\n", names.join("\t")).into_bytes()
     }
 
     fn write_answer(&self, output: &mut Vec<u8>, user_id: &[u8], mut answer: Answer) -> Result<()> {
@@ -242,25 +255,26 @@ impl AnswerPrinter<'_> {
         }
 
         for (rank, hit) in answer.hits.iter().enumerate() {
-            let reason_id = reason_ids.get(rank).copied();
+            let title = self.with_titles.then(|| self.model.item_title(hit.row).unwrap_or_default());
+            let extras = reason_ids.get(rank).copied().into_iter().chain(title);
             if self.console.json {
-                write_json_line(output, user_id, item_id(hit.row), hit.score, reason_id)?;
+                write_json_line(output, [user_id, item_id(hit.row)], hit.score, self.extra_columns().zip(extras))?;
             } else {
-                write::row(output, [user_id, item_id(hit.row)], hit.score, reason_id)?;
+                write::row(output, [user_id, item_id(hit.row)], hit.score, extras)?;
             }
         }
         Ok(())
     }
 }
 
-fn write_json_line(output: &mut Vec<u8>, user: &[u8], item: &[u8], score: f32, reason: Option<&[u8]>) -> Result<()> {
+fn write_json_line<'a>(output: &mut Vec<u8>, [user, item]: [&[u8]; 2], score: f32, extras: impl Iterator<Item = (&'static str, &'a [u8])>) -> Result<()> {
     let mut line = json!({
         "user_id": String::from_utf8_lossy(user),
         "item_id": String::from_utf8_lossy(item),
         "score": score,
     });
-    if let Some(reason) = reason {
-        line["because"] = String::from_utf8_lossy(reason).into();
+    for (name, text) in extras {
+        line[name] = String::from_utf8_lossy(text).into();
     }
     writeln!(output, "{line}")?;
     Ok(())

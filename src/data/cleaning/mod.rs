@@ -9,7 +9,7 @@ mod times;
 
 pub use event::RawEvent;
 
-use super::{catalog::ABSENT, ids::Ids};
+use super::{assortment::ABSENT, ids::Ids};
 use crate::{
     Dataset, Result,
     base::{job::Job, memory},

@@ -48,6 +48,13 @@ impl RowBatch {
             (number, cells)
         })
     }
+
+    /// Like [`Self::rows`], for a width that is known only at run time.
+    pub fn wide_rows(&self) -> impl Iterator<Item = (u64, impl Iterator<Item = &[u8]>)> {
+        let width = self.cells.len() / self.numbers.len().max(1);
+        let cells_of = move |row: usize| (0..width).map(move |column| self.cells.get(row * width + column));
+        self.numbers.iter().enumerate().map(move |(row, &number)| (number, cells_of(row)))
+    }
 }
 
 /// A reader of one table format.

@@ -19,6 +19,8 @@ pub struct Column<'a> {
     pub required: bool,
     /// The caller's own name for it, which replaces `names`.
     pub chosen: Option<&'a str>,
+    /// Whether the usual names count after all, in a table that lacks the chosen one.
+    pub falls_back: bool,
 }
 
 pub const USER: Column = Column::new(
@@ -56,6 +58,9 @@ pub const ITEM: Column = Column::new(
 /// In a table of items, a bare `id` is the item's.
 pub const CATALOG_ITEM: Column = Column { names: &[ITEM.names[0], &["id"], ITEM.names[1], ITEM.names[2]], ..ITEM };
 
+pub const TITLE: Column =
+    Column::new("title", &[&["title"], &["name", "itemtitle", "itemname", "productname", "producttitle", "movietitle"]]);
+
 pub const RATING: Column = Column::new("rating", &[&["rating"], &["ratings", "overall", "stars", "score"]]).optional();
 
 pub const TIME: Column = Column::new(
@@ -63,7 +68,7 @@ pub const TIME: Column = Column::new(
     &[
         &["timestamp"],
         &["time", "datetime", "ts", "unixreviewtime", "eventtime", "createdat"],
-        &["date", "eventdate", "orderdate"],
+        &["date", "eventdate", "orderdate", "invoicedate"],
     ],
 )
 .optional();
@@ -90,7 +95,7 @@ const NONE: &str = "none";
 impl<'a> Column<'a> {
     /// A required column.
     pub const fn new(role: &'static str, names: &'static [&'static [&'static str]]) -> Self {
-        Self { role, names, required: true, chosen: None }
+        Self { role, names, required: true, chosen: None, falls_back: false }
     }
 
     pub const fn optional(self) -> Self {
@@ -120,7 +125,10 @@ impl<'a> Column<'a> {
                 return exact;
             }
             let chosen = simplified(chosen);
-            return positions_where(header, |name| simplified(name) == chosen);
+            let similar = positions_where(header, |name| simplified(name) == chosen);
+            if !similar.is_empty() || !self.falls_back {
+                return similar;
+            }
         }
         for group in self.names {
             let found = positions_where(header, |name| group.contains(&simplified(name).as_str()));
@@ -177,7 +185,7 @@ fn positions_where(header: &[String], accepts: impl Fn(&str) -> bool) -> Vec<usi
 }
 
 /// `User ID`, `userID` and RecBole's `user_id:token` all become `userid`.
-fn simplified(name: &str) -> String {
+pub fn simplified(name: &str) -> String {
     name.chars()
         .take_while(|&letter| letter != ':')
         .filter(|letter| letter.is_alphanumeric())

@@ -2,14 +2,12 @@
 
 use super::{
     array::ArrayReader,
-    columns::{CATALOG_ITEM, Column},
+    columns::{CATALOG_ITEM, Column, TITLE},
     source::{self, InputFile},
     table::Table,
 };
 use crate::{Features, Id, Ids, NeighborLists, Options, Result, base::job::Job, error};
 use std::path::Path;
-
-const TITLE: Column = Column::new("title", &[&["title"], &["name", "itemtitle", "productname", "movietitle"]]);
 
 /// The id of each feature row: one to a line, or the item column of a table.
 pub fn item_ids(path: impl AsRef<Path>, options: &Options) -> Result<Ids> {
@@ -80,7 +78,7 @@ impl NeighborLists {
 }
 
 /// Runs `read` as a job whose errors name the file.
-fn run_on_file<T: Send>(path: &Path, options: &Options, read: impl FnOnce(&Job) -> Result<T> + Send) -> Result<T> {
+pub(super) fn run_on_file<T: Send>(path: &Path, options: &Options, read: impl FnOnce(&Job) -> Result<T> + Send) -> Result<T> {
     Job::run(options, |job| read(job).map_err(|error| error.in_file(path)))
 }
 

@@ -47,6 +47,12 @@ impl DelimitedRows {
         Ok(rows)
     }
 
+    /// From now on every column is wanted. It returns their names.
+    pub fn want_all(&mut self) -> Vec<String> {
+        self.layout.positions = (0..self.layout.column_count).map(Some).collect();
+        self.layout.header.clone()
+    }
+
     /// Reads the next record, and returns the line that it starts on, or `None` at the end of the file.
     #[inline]
     fn read_record(&mut self) -> Result<Option<u64>> {

@@ -22,6 +22,8 @@ const PART: Column = Column::new("x_label", &[&["xlabel"]]).optional();
 const COLUMNS: usize = 8;
 /// A file without a header has the user, the item, the rating and the time, in that order, and nothing else.
 const POSITIONAL_COLUMNS: usize = 4;
+/// If more than this share of the rows has no user, the column is hardly the user's.
+const MOST_GUESTS: f64 = 0.95;
 /// In the order of `Part as usize`.
 const PARTS: [Part; 3] = [Part::Train, Part::Valid, Part::Test];
 
@@ -40,6 +42,7 @@ fn read(path: &Path, part: Part, job: &Job) -> Result<Vec<(Part, Interactions)>>
     let table = Table::open(path, columns, POSITIONAL_COLUMNS, settings.header.0)?;
     let mut collector = InteractionCollector::new(part, &columns, table.has(), settings)?;
     table.read(job, |cells| collector.add_row(cells))?;
+    collector.report_guests(path, job)?;
 
     let InteractionCollector { time, kind, rating, amount, label, .. } = &collector;
     for column in [time, kind, rating, amount, label] {
@@ -148,6 +151,8 @@ struct InteractionCollector {
     amount: OptionalColumn,
     label: OptionalColumn,
     parts: [PartRows; PARTS.len()],
+    /// Rows without a user, which are left out.
+    guest_rows: usize,
 }
 
 impl InteractionCollector {
@@ -171,12 +176,16 @@ impl InteractionCollector {
             amount: OptionalColumn::new(amount, has_amounts, false),
             label: OptionalColumn::new(label, has_labels, false),
             parts: Default::default(),
+            guest_rows: 0,
         })
     }
 
     #[inline]
     fn add_row(&mut self, [user, item, rating, time, kind, amount, label, part]: [&[u8]; COLUMNS]) -> Result<()> {
-        ensure!(!user.is_empty(), BadInput, "the user is missing");
+        if user.is_empty() {
+            self.guest_rows += 1;
+            return Ok(());
+        }
         ensure!(!item.is_empty(), BadInput, "the item is missing");
         let part = if self.rows_choose_parts { labelled_part(part)? } else { self.requested_part };
         let rows = &mut self.parts[part as usize];
@@ -186,6 +195,16 @@ impl InteractionCollector {
         self.amount.read_number(&mut rows.quantities, amount)?;
         self.label.read(|| push_number(&mut rows.labels, label, value::label))?;
         rows.interactions.push(Id::Bytes(user), Id::Bytes(item))
+    }
+
+    fn report_guests(&self, path: &Path, job: &Job) -> Result<()> {
+        let guests = self.guest_rows;
+        if guests == 0 {
+            return Ok(());
+        }
+        let rows = guests + self.parts.iter().map(|part| part.interactions.len()).sum::<usize>();
+        ensure!(guests as f64 <= MOST_GUESTS * rows as f64, BadInput, "the user is missing in {guests} of the {rows} rows");
+        job.note(format!("{}: {guests} of {rows} rows have no user, and are left out", path.display()))
     }
 
     /// The requested part, even if it is empty, and any other that has rows.

@@ -36,10 +36,17 @@ impl Layout {
         let tab_sample = &samples[0];
         ensure!(!tab_sample.rows.is_empty(), BadInput, "the file is empty");
 
+        // Without positions to go by, the table must have a header.
+        let needs_header = positional == 0;
         if has_header != Some(false)
-            && let Some((sample, header)) = find_named_header(&samples, columns)
+            && let Some((sample, header)) = find_named_header(&samples, columns, needs_header)
         {
             return Self::with_header(sample, header, columns);
+        }
+
+        if needs_header {
+            let sample = most_regular(&samples).unwrap_or(tab_sample);
+            return Self::with_header(sample, &sample.rows[0], columns);
         }
 
         let required = count_required(columns);
@@ -176,15 +183,16 @@ fn count_required(columns: &[Column]) -> usize {
 }
 
 /// The earliest row, under any delimiter, that names every required column.
-fn find_named_header<'a>(samples: &'a [TextSample], columns: &[Column]) -> Option<(&'a TextSample, &'a SampledRow)> {
+fn find_named_header<'a>(samples: &'a [TextSample], columns: &[Column], needs_header: bool) -> Option<(&'a TextSample, &'a SampledRow)> {
     let required = count_required(columns);
     // In a table of one column a title looks like data, so only the first row can be the header.
-    let rows_searched = if required == 1 { 1 } else { SAMPLED_ROWS };
+    let rows_searched = if required == 1 && !needs_header { 1 } else { SAMPLED_ROWS };
     let headers = samples.iter().filter_map(|sample| {
         let header = sample.rows.iter().take(rows_searched).find(|row| row.count_named(columns) == required)?;
         Some((sample, header))
     });
-    headers.min_by_key(|(_, header)| header.record)
+    // Under a wrong delimiter, a header such as `id:token;price` is one cell that still names the item.
+    headers.min_by_key(|(_, header)| (header.record, needs_header && header.cells.len() == 1))
 }
 
 /// The sample whose delimiter cuts the most rows into the same number of cells.

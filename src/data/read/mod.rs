@@ -2,6 +2,7 @@
 
 mod array;
 mod batch;
+mod catalog;
 pub mod columns;
 mod content;
 mod delimited;

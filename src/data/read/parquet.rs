@@ -3,10 +3,12 @@
 use super::{
     batch::{RowBatch, RowReader},
     columns::{self, CATALOG_ITEM, Column},
+    value,
 };
 use crate::{
     Error, Id, Ids, Matrix, Result,
     base::{job::Job, limits},
+    data::catalog::cell,
     ensure, error,
 };
 use parquet::{
@@ -81,6 +83,8 @@ pub struct ParquetRows {
     rows: RowIter<'static>,
     rows_read: u64,
     positions: Vec<Option<usize>>,
+    /// Whether a list becomes labels and anything else that is nested an empty cell, instead of being an error.
+    flattens: bool,
 }
 
 impl ParquetRows {
@@ -88,7 +92,16 @@ impl ParquetRows {
         let file = ParquetFile::open(file)?;
         let positions = columns::locate(columns, &file.column_names)?;
         let rows = file.into_rows(positions.iter().flatten().copied())?;
-        Ok(Self { rows, rows_read: 0, positions })
+        Ok(Self { rows, rows_read: 0, positions, flattens: false })
+    }
+
+    /// Every column, with their names.
+    pub fn open_all(file: File) -> Result<(Self, Vec<String>)> {
+        let file = ParquetFile::open(file)?;
+        let names = file.column_names.clone();
+        let rows = file.into_rows(0..names.len())?;
+        let positions = (0..names.len()).map(Some).collect();
+        Ok((Self { rows, rows_read: 0, positions, flattens: true }, names))
     }
 }
 
@@ -110,7 +123,8 @@ impl RowReader for ParquetRows {
             let row = row?;
             self.rows_read += 1;
             for (&column, (name, field)) in present.iter().zip(row.get_column_iter()) {
-                format_cell(name, field, &mut cells[column])?;
+                let format = if self.flattens { format_flattened } else { format_cell };
+                format(name, field, &mut cells[column])?;
             }
             batch.push(self.rows_read, cells.iter().map(Vec::as_slice))?;
         }
@@ -138,6 +152,36 @@ fn format_cell(column_name: &str, field: &Field, text: &mut Vec<u8>) -> Result<(
             return Err(error!(BadInput, "the column {column_name:?} holds lists or records, not single values"));
         }
         other => write!(text, "{other}")?,
+    }
+    Ok(())
+}
+
+/// As [`format_cell`], with dates as dates, and a list of strings or integers as labels. Other nested values, such as
+/// an embedding, give an empty cell.
+fn format_flattened(column_name: &str, field: &Field, text: &mut Vec<u8>) -> Result<()> {
+    text.clear();
+    match field {
+        Field::ListInternal(list) => {
+            for element in list.elements() {
+                match element {
+                    Field::Str(label) => text.extend_from_slice(label.as_bytes()),
+                    Field::Int(_) | Field::Long(_) => write!(text, "{element}")?,
+                    _ => continue,
+                }
+                text.push(cell::SEPARATOR);
+            }
+            text.pop();
+        }
+        Field::Group(_) | Field::MapInternal(_) => {}
+        Field::Date(_) | Field::TimestampMillis(_) | Field::TimestampMicros(_) => {
+            format_cell(column_name, field, text)?;
+            let time = jiff::Timestamp::from_microsecond(value::time(text)?);
+            text.clear();
+            if let Ok(time) = time {
+                write!(text, "{time}")?;
+            }
+        }
+        _ => format_cell(column_name, field, text)?,
     }
     Ok(())
 }

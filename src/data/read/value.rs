@@ -48,7 +48,7 @@ pub fn time(cell: &[u8]) -> Result<i64> {
     })
 }
 
-fn parse_number(text: &str) -> Option<f64> {
+pub fn parse_number(text: &str) -> Option<f64> {
     let number = text.parse().ok().or_else(|| parse_with_decimal_comma(text))?;
     number.is_finite().then_some(number)
 }

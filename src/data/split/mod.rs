@@ -37,6 +37,8 @@ pub struct Holdout {
     pub with_repeats: Truth,
     /// The users to measure on. Each has something in `with_repeats`.
     pub users: Vec<u32>,
+    /// For a window of time, the items that anyone chose for the first time in it, in order.
+    pub launches: Vec<u32>,
 }
 
 impl Holdout {
@@ -118,6 +120,7 @@ impl Splits {
         splits.valid = valid;
         splits.test = test;
         splits.drop_what_is_too_small();
+        splits.find_launches()?;
         splits.describe(job)?;
         Ok(splits)
     }
@@ -135,6 +138,32 @@ impl Splits {
         if self.folds.is_empty() || self.valid.interactions_in(&self.valid.truth) < MIN_VALIDATION_INTERACTIONS {
             self.valid.users.clear();
         }
+    }
+
+    /// By item, the first stage in which it is chosen.
+    fn first_stages(&self) -> Result<Vec<Option<u8>>> {
+        let mut firsts = memory::collect(std::iter::repeat_n(None, self.item_count))?;
+        for (event, stage) in self.staged().filter(|(event, _)| event.is_choice) {
+            let first = &mut firsts[event.item as usize];
+            *first = Some(first.map_or(stage, |earlier: u8| earlier.min(stage)));
+        }
+        Ok(firsts)
+    }
+
+    /// By item, whether it is chosen in [`Self::whole_log`].
+    pub fn sold_items(&self) -> Result<Vec<bool>> {
+        memory::collect(self.first_stages()?.iter().map(Option::is_some))
+    }
+
+    fn find_launches(&mut self) -> Result<()> {
+        if self.scheme != Scheme::Windows {
+            return Ok(());
+        }
+        let firsts = self.first_stages()?;
+        for (stage, fold) in (FIRST_FOLD..).zip(&mut self.folds) {
+            fold.launches = (0..firsts.len() as u32).filter(|&item| firsts[item as usize] == Some(stage)).collect();
+        }
+        Ok(())
     }
 
     fn describe(&self, job: &Job) -> Result<()> {
@@ -235,6 +264,6 @@ impl Splits {
             let own = from_start.take_while(|(event, _)| event.user == user);
             seen.extend(own.filter(|&(_, &stage)| stage <= known).map(|(event, _)| event.item));
         })?;
-        Ok(Holdout { truth, users: with_repeats.users(), with_repeats })
+        Ok(Holdout { truth, users: with_repeats.users(), with_repeats, launches: Vec::new() })
     }
 }

@@ -43,6 +43,25 @@ const PRODUCT_NOUNS: [&str; 12] =
 const SHELF_ADJECTIVES: [&str; 10] =
     ["Classic", "Compact", "Deluxe", "Rugged", "Vintage", "Modern", "Travel", "Junior", "Studio", "Eco"];
 
+// A shelf has a few of its department's brands, which it shares with the shelves beside it.
+const BRANDS_PER_DEPARTMENT: usize = 12;
+const BRANDS_PER_SHELF: usize = 5;
+const BRANDED_SHARE: f64 = 0.9;
+/// Prices are log-normal around this. Neither they nor the stock have any bearing on what sells.
+const TYPICAL_PRICE: f64 = 20.0;
+const IN_STOCK_SHARE: f64 = 0.9;
+
+/// An item's row in the catalog.
+pub struct Product {
+    pub title: String,
+    /// Empty for an item without one.
+    pub brand: String,
+    /// Its department and its shelf, as a list of labels.
+    pub categories: String,
+    pub price: f64,
+    pub in_stock: bool,
+}
+
 pub struct SyntheticModality {
     pub name: &'static str,
     width: usize,
@@ -178,14 +197,22 @@ impl Inventory {
         Ok(features)
     }
 
-    /// Such as "Rugged tent no. 7". The items of a shelf share both words.
-    pub fn title(&self, item: usize) -> String {
+    /// Its title is like "Rugged tent no. 7". The items of a shelf share both words.
+    pub fn product(&self, item: usize, seed: u64) -> Product {
         let shelf = self.shelf_of_item[item];
         let department = shelf % self.department_count;
         let shelf_in_department = shelf / self.department_count;
         let adjective = SHELF_ADJECTIVES[shelf_in_department % SHELF_ADJECTIVES.len()];
         let noun = PRODUCT_NOUNS[department % PRODUCT_NOUNS.len()];
-        format!("{adjective} {noun} no. {item}")
+        let mut random = random::stream(seed, "product", item as u64);
+        let brand = department * BRANDS_PER_DEPARTMENT + (shelf_in_department + random.random_range(0..BRANDS_PER_SHELF)) % BRANDS_PER_DEPARTMENT;
+        Product {
+            title: format!("{adjective} {noun} no. {item}"),
+            brand: if random.random_bool(BRANDED_SHARE) { format!("Brand{brand}") } else { String::new() },
+            categories: format!("{noun}|shelf {shelf}"),
+            price: TYPICAL_PRICE * random.sample::<f64, _>(StandardNormal).exp(),
+            in_stock: random.random_bool(IN_STOCK_SHARE),
+        }
     }
 }
 

@@ -17,6 +17,7 @@ use crate::{
     ensure,
 };
 use history::Purchase;
+pub use inventory::Product;
 use inventory::{Inventory, MODALITIES};
 use rayon::prelude::*;
 use std::{io::Write, path::Path};
@@ -59,7 +60,7 @@ pub struct Shop {
     /// Each modality's name, and its vector for each item.
     pub features: Vec<(&'static str, Matrix)>,
     /// One for each item.
-    pub titles: Vec<String>,
+    pub products: Vec<Product>,
 }
 
 impl Shop {
@@ -73,7 +74,7 @@ impl Shop {
                 items: memory::with_capacity(shape.interactions)?,
                 times: memory::with_capacity(shape.interactions)?,
                 features: Vec::new(),
-                titles: memory::collect((0..shape.items).map(|item| inventory.title(item)))?,
+                products: memory::collect((0..shape.items).map(|item| inventory.product(item, shape.seed)))?,
             };
             for modality in &MODALITIES {
                 job.check()?;
@@ -121,12 +122,13 @@ impl Shop {
         Ok(dataset)
     }
 
-    /// Writes interactions.tsv, items.txt, titles.tsv, text.npy and image.npy.
+    /// Writes interactions.tsv, catalog.tsv, items.txt, titles.tsv, text.npy and image.npy.
     pub fn write(&self, folder: &Path) -> Result<()> {
         std::fs::create_dir_all(folder).map_err(|cause| Error::from(cause).in_file(folder))?;
         save::atomically(&folder.join("interactions.tsv"), |out| self.write_interactions(out))?;
-        let item_ids = (0..self.titles.len() as u64).map(Id::Integer);
+        let item_ids = (0..self.products.len() as u64).map(Id::Integer);
         save::atomically(&folder.join("items.txt"), |out| write::ids(out, item_ids))?;
+        save::atomically(&folder.join("catalog.tsv"), |out| self.write_catalog(out))?;
         save::atomically(&folder.join("titles.tsv"), |out| self.write_titles(out))?;
         for (name, values) in &self.features {
             let path = folder.join(format!("{name}.npy"));
@@ -145,8 +147,16 @@ impl Shop {
 
     fn write_titles(&self, out: &mut dyn Write) -> Result<()> {
         writeln!(out, "item_id\ttitle")?;
-        for (item, title) in self.titles.iter().enumerate() {
-            writeln!(out, "{item}\t{title}")?;
+        for (item, product) in self.products.iter().enumerate() {
+            writeln!(out, "{item}\t{}", product.title)?;
+        }
+        Ok(())
+    }
+
+    fn write_catalog(&self, out: &mut dyn Write) -> Result<()> {
+        writeln!(out, "item_id\ttitle\tbrand\tcategories\tprice\tin_stock")?;
+        for (item, Product { title, brand, categories, price, in_stock }) in self.products.iter().enumerate() {
+            writeln!(out, "{item}\t{title}\t{brand}\t{categories}\t{price:.2}\t{in_stock}")?;
         }
         Ok(())
     }

@@ -1,16 +1,20 @@
 //! Loading a model. It trusts nothing: every row and shape is checked before use.
 
 use super::{
+    catalog,
     manifest::{ContentManifest, FORMAT, KNOWN_REQUIREMENTS, ModelManifest},
     vectors::VectorReader,
 };
 use crate::{
     Matrix, Result,
-    base::{job::Job, limits},
+    base::{job::Job, limits, lists::Lists},
     container::{Archive, Reader},
+    data::transforms::Transforms,
     ensure,
+    graph::terms::Postings,
     model::{
         activity::Activity,
+        anchors::Anchors,
         artifact::{Artifact, Trained, Users},
         content::Content,
         dynamics::Dynamics,
@@ -31,7 +35,7 @@ impl Artifact {
     }
 }
 
-fn ensure_fits(holds: bool, what: &str) -> Result<()> {
+pub(super) fn ensure_fits(holds: bool, what: &str) -> Result<()> {
     ensure!(holds, Corrupt, "the model is corrupt: its {what} don't fit the rest");
     Ok(())
 }
@@ -50,24 +54,37 @@ fn read_artifact(path: &Path, job: &Job) -> Result<Artifact> {
         let segment = read_segment(reader, vectors, &segments, &user_vectors)?;
         segments.push(Arc::new(segment));
     }
-    let catalog = &segments[0];
-    let users = read_users(reader, user_vectors, catalog)?;
+    let first = &segments[0];
+    let users = read_users(reader, user_vectors, first)?;
     let dynamics = manifest.dynamics;
     let activity = reader.optional_array("activity")?;
     let popularity = read_popularity(reader, &dynamics, &activity)?;
     let lineage = reader.array::<u64>("lineage")?;
-    ensure_fits(popularity.counts.len() == catalog.ids.len() && !lineage.is_empty(), "items")?;
-    let placer = manifest.content.map(|content| read_placer(reader, vectors, content, catalog)).transpose()?;
+    ensure_fits(popularity.counts.len() == first.ids.len() && !lineage.is_empty(), "items")?;
+    let placer = manifest.content.map(|content| read_placer(reader, vectors, content, first)).transpose()?;
+    let likeness = read_likeness(reader, first)?;
+    let item_count = segments[segments.len() - 1].end_row() as usize;
+    let attributes = catalog::read_attributes(reader, manifest.catalog, item_count)?;
     reader.check_rest()?;
 
     let training_state = StateSource::InFile(Box::new(StateInFile {
         archive,
         neighborhoods: manifest.neighborhoods,
-        items: catalog.ids.len(),
+        items: first.ids.len(),
         users: users.ids.len(),
     }));
-    let trained = Trained { record: manifest.record, users, popularity, dynamics, activity, placer, training_state };
-    Ok(Artifact::new(Arc::new(trained), segments, lineage.into(), manifest.metadata))
+    let trained = Trained { record: manifest.record, users, popularity, dynamics, activity, likeness, placer, training_state };
+    let mut artifact = Artifact::new(Arc::new(trained), segments, lineage.into(), manifest.metadata);
+    artifact.attributes = attributes;
+    Ok(artifact)
+}
+
+fn read_links(reader: Reader, name: &str, trained_items: usize) -> Result<Lists<Hit>> {
+    reader.lists(name, |link: &Hit| ((link.row as usize) < trained_items) & (link.score > 0.0))
+}
+
+fn read_likeness(reader: Reader, first: &Segment) -> Result<Option<Lists<Hit>>> {
+    reader.has("likeness.offsets").then(|| read_links(reader, "likeness", first.ids.len())).transpose()
 }
 
 /// Reads the segment after the `earlier` ones.
@@ -81,9 +98,9 @@ fn read_segment(reader: Reader, vectors: VectorReader, earlier: &[Arc<Segment>],
     let (ids, index) = rayon::join(|| reader.ids(&format!("{name}.ids")), read_index);
     let ids = ids?;
     let index = index?;
-    let trained_items = earlier.first().map_or(ids.len(), |catalog| catalog.ids.len());
-    let is_link = |link: &Hit| ((link.row as usize) < trained_items) & (link.score > 0.0);
-    let links = reader.lists(&format!("{name}.links"), is_link)?;
+    let trained_items = earlier.first().map_or(ids.len(), |first| first.ids.len());
+    let links = read_links(reader, &format!("{name}.links"), trained_items)?;
+    let standings = reader.optional_array(&format!("{name}.standings"))?;
     let replaced = vectors.replaced(&name, ids.len())?;
 
     let first_row = earlier.last().map_or(0, |last| last.end_row());
@@ -91,6 +108,7 @@ fn read_segment(reader: Reader, vectors: VectorReader, earlier: &[Arc<Segment>],
     let fits = trained_items > 0
         && ids.len() + replaced.len() == index.len()
         && links.len() == index.len()
+        && [0, index.biases().len()].contains(&standings.len())
         && first_row as usize + index.len() <= limits::ROWS
         && replaced.iter().all(|&row| row < first_row)
         && width <= limits::WIDTH
@@ -99,12 +117,12 @@ fn read_segment(reader: Reader, vectors: VectorReader, earlier: &[Arc<Segment>],
     if earlier.is_empty() {
         return Ok(Segment::first(ids, index, links));
     }
-    Segment::added(first_row, ids, &replaced, index, links)
+    Segment::added(first_row, ids, &replaced, index, links, standings)
 }
 
-fn read_users(reader: Reader, vectors: Matrix, catalog: &Segment) -> Result<Users> {
+fn read_users(reader: Reader, vectors: Matrix, first: &Segment) -> Result<Users> {
     let ids = reader.ids("users.ids")?;
-    let items = reader.lists("users.histories", |&item| item < catalog.end_row())?;
+    let items = reader.lists("users.histories", |&item| item < first.end_row())?;
     let tallies = reader.optional_array("users.tallies")?;
     let tallies_fit = [0, items.values().len()].contains(&tallies.len());
     ensure_fits(vectors.rows() == ids.len() && items.len() == ids.len() && tallies_fit, "users")?;
@@ -125,22 +143,29 @@ fn read_projection(reader: Reader, number: usize) -> Result<Projection> {
     Ok(Projection { means, axes })
 }
 
-fn read_placer(reader: Reader, vectors: VectorReader, manifest: ContentManifest, catalog: &Segment) -> Result<Placer> {
-    let ContentManifest { layout, blend, link_weights } = manifest;
+fn read_placer(reader: Reader, vectors: VectorReader, manifest: ContentManifest, first: &Segment) -> Result<Placer> {
+    let ContentManifest { layout, blend, link_weights, exposures, calibrations, texts } = manifest;
     let projections: Vec<Projection> =
         (0..layout.modalities.len()).map(|number| read_projection(reader, number)).collect::<Result<_>>()?;
     let parameters = reader.array("towers")?;
     let tower_input =
         |projection: &Projection| if layout.raw_input { projection.input_width() } else { projection.axes.width() };
     let inputs = layout.for_towers(projections.iter().map(tower_input));
-    let output_fits = layout.encoder.width <= catalog.index.vectors().width();
+    let output_fits = layout.encoder.width <= first.index.vectors().width();
     ensure_fits(layout.encoder.fits(&inputs, parameters.len()) && output_fits, "towers")?;
-    let content = Content { layout, projections, parameters };
+    let texts = texts.into_iter().enumerate().map(|(number, text)| catalog::read_text(reader, number, text));
+    let transforms = Transforms { calibrations, texts: texts.collect::<Result<_>>()? };
+    let content = Content { layout, transforms, projections, parameters };
 
     let keys = reader.matrix("anchors.vectors")?;
     let rows = vectors.anchor_rows()?;
-    let rows_fit = rows.len() == keys.rows() && rows.iter().all(|&row| row < catalog.end_row());
+    let rows_fit = rows.len() == keys.rows() && rows.iter().all(|&row| row < first.end_row());
     ensure_fits(rows_fit && keys.width() == content.key_width(), "anchors")?;
-    let anchors = vectors.index("anchors", keys.into(), Usage::Batches)?.with_rows(&rows);
-    Ok(Placer { content, anchors, blend, link_weights })
+    let keys = vectors.index("anchors", keys.into(), Usage::Batches)?.with_rows(&rows);
+    let mut postings = Vec::new();
+    while reader.has(&format!("anchors.postings{}.offsets", postings.len())) {
+        let name = format!("anchors.postings{}", postings.len());
+        postings.push(Postings(reader.lists(&name, |entry: &Hit| (entry.row as usize) < rows.len())?));
+    }
+    Ok(Placer { content, anchors: Anchors { keys, postings }, blend, link_weights, exposures })
 }

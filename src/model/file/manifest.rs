@@ -1,9 +1,11 @@
 //! What a model file says beside its arrays.
 
+use super::catalog::TextManifest;
 use crate::{
     container::Format,
+    data::{calibration::Calibration, catalog::Schema},
     graph::NeighborhoodsInfo,
-    model::{content::ContentLayout, dynamics::Dynamics, placement::LinkWeights, record::Record},
+    model::{content::ContentLayout, dynamics::Dynamics, exposure::Exposures, placement::LinkWeights, record::Record},
 };
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
@@ -28,6 +30,8 @@ pub struct ModelManifest {
     pub biased: bool,
     pub metadata: BTreeMap<String, String>,
     pub content: Option<ContentManifest>,
+    #[serde(default)]
+    pub catalog: Schema,
     pub segments: usize,
     pub neighborhoods: Vec<NeighborhoodsInfo>,
 }
@@ -38,4 +42,10 @@ pub struct ContentManifest {
     pub layout: ContentLayout,
     pub blend: f32,
     pub link_weights: LinkWeights,
+    #[serde(default)]
+    pub exposures: Exposures,
+    #[serde(default)]
+    pub calibrations: BTreeMap<String, Calibration>,
+    #[serde(default)]
+    pub texts: Vec<TextManifest>,
 }

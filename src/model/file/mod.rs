@@ -1,5 +1,6 @@
 //! The model file. docs/model-file.md lists its arrays.
 
+mod catalog;
 mod load;
 mod manifest;
 mod save;

@@ -1,6 +1,6 @@
 //! Saving a model.
 
-use super::manifest::{ContentManifest, FORMAT, ModelManifest};
+use super::{catalog, manifest::{ContentManifest, FORMAT, ModelManifest}};
 use crate::{
     Result,
     base::job::Job,
@@ -14,12 +14,14 @@ impl Artifact {
     pub fn save(&self, path: &Path, job: &Job) -> Result<()> {
         let trained = &*self.trained;
         let training_state = trained.training_state.get_or_warn(job)?;
+        let titles = self.attributes.titles.to_lists(self.item_count())?;
         let mut writer = Writer::default();
         writer.array("lineage", &self.lineage);
         for (at, segment) in self.segments.iter().enumerate() {
             writer.ids(&format!("segment{at}.ids"), &segment.ids);
             writer.array(&format!("segment{at}.replaced"), segment.replaced());
             writer.lists(&format!("segment{at}.links"), &segment.links);
+            writer.array(&format!("segment{at}.standings"), &segment.standings);
             write_index(&mut writer, &format!("segment{at}"), &segment.index);
         }
         writer.ids("users.ids", &trained.users.ids);
@@ -28,6 +30,10 @@ impl Artifact {
         writer.array("users.tallies", &trained.users.histories.tallies);
         writer.array("activity", &trained.activity);
         writer.array("popularity", &trained.popularity.counts);
+        if let Some(likeness) = &trained.likeness {
+            writer.lists("likeness", likeness);
+        }
+        catalog::write_attributes(&mut writer, &self.attributes, &titles);
         let manifest = ModelManifest {
             requires: Vec::new(),
             index_version: Digest::VERSION,
@@ -36,6 +42,7 @@ impl Artifact {
             biased: self.served().has_biases,
             metadata: self.metadata.clone(),
             content: trained.placer.as_ref().map(|placer| write_placer(&mut writer, placer)),
+            catalog: self.attributes.schema.clone(),
             segments: self.segments.len(),
             neighborhoods: training_state.write(&mut writer),
         };
@@ -61,7 +68,18 @@ fn write_placer<'a>(writer: &mut Writer<'a>, placer: &'a Placer) -> ContentManif
         writer.matrix(&format!("projection{at}.means"), &projection.means);
         writer.matrix(&format!("projection{at}.axes"), &projection.axes);
     }
-    writer.array("anchors.rows", placer.anchors.rows());
-    write_index(writer, "anchors", &placer.anchors);
-    ContentManifest { layout: placer.content.layout.clone(), blend: placer.blend, link_weights: placer.link_weights }
+    writer.array("anchors.rows", placer.anchors.keys.rows());
+    write_index(writer, "anchors", &placer.anchors.keys);
+    for (at, postings) in placer.anchors.postings.iter().enumerate() {
+        writer.lists(&format!("anchors.postings{at}"), &postings.0);
+    }
+    let transforms = &placer.content.transforms;
+    ContentManifest {
+        layout: placer.content.layout.clone(),
+        blend: placer.blend,
+        link_weights: placer.link_weights,
+        exposures: placer.exposures,
+        calibrations: transforms.calibrations.clone(),
+        texts: transforms.texts.iter().enumerate().map(|(at, text)| catalog::write_text(writer, at, text)).collect(),
+    }
 }

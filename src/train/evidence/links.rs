@@ -25,6 +25,8 @@ const CO_OCCURRING: usize = 100;
 const RECENT_HALF_LIFE: f32 = 1.0;
 /// Past this rank a link's closeness is under a twentieth, and it would hardly ever be kept.
 const NEAREST_LEARNED: usize = 20;
+/// The links of likeness that an item keeps: a shelf's worth, with some to spare for those that rules take out.
+const MOST_ALIKE: usize = 24;
 /// The mean weight that a given graph's edges are scaled to: that of ten neighbours weighted by rank.
 const MEAN_CLOSENESS: f64 = 0.2;
 
@@ -69,12 +71,13 @@ struct LinkKind {
     lists: Lists<Hit>,
     terms: Vec<Term>,
     sign: Sign,
-    is_content: bool,
+    /// Its modality's share of the item graph; `None` for links by behaviour.
+    content_share: Option<f32>,
 }
 
 impl LinkKind {
     fn behavioural(name: &str, lists: Lists<Hit>, terms: &[Term], sign: Sign) -> Self {
-        Self { name: name.to_owned(), lists, terms: terms.to_vec(), sign, is_content: false }
+        Self { name: name.to_owned(), lists, terms: terms.to_vec(), sign, content_share: None }
     }
 
     /// The edges link both ways.
@@ -87,7 +90,7 @@ impl LinkKind {
         let both_ways = edges.flat_map(|(a, b, weight)| [(a, b, weight), (b, a, weight)]);
         let lists = sparse::to_links(&sparse::from_edges(items, both_ways)?)?;
         let terms = CONTENT_TERMS.iter().map(|&term| Term { usual: share as f32 * term.usual, ..term }).collect();
-        Ok(Self { name, lists, terms, sign: Sign::Positive, is_content: true })
+        Ok(Self { name, lists, terms, sign: Sign::Positive, content_share: Some(share as f32) })
     }
 }
 
@@ -246,10 +249,28 @@ impl Links {
         sparse::build_rows(items, || Accumulator::new(items), strongest)
     }
 
+    /// Each item's strongest links by content, with the modalities' weighted mean closeness times `gain`.
+    pub fn by_content(&self, gain: f32, job: &Job) -> Result<Lists<Hit>> {
+        let items = self.rarities.len();
+        let strongest = |sums: &mut Accumulator, item: usize, links: &mut Vec<Hit>| {
+            for kind in &self.kinds {
+                let Some(share) = kind.content_share else { continue };
+                for link in kind.lists.get(item) {
+                    sums.add(link.row, gain * share * link.score);
+                }
+            }
+            sums.drain_into(links);
+            Hit::keep_best(links, MOST_ALIKE);
+            Hit::sort(links);
+            job.check()
+        };
+        sparse::build_rows(items, || Accumulator::new(items), strongest)
+    }
+
     pub fn for_new_items(&self, weights: &[f32]) -> LinkWeights {
         let mut totals = [0.0; 3];
         for ((kind, term), weight) in self.terms().zip(weights) {
-            if kind.is_content {
+            if kind.content_share.is_some() {
                 totals[term.rarity as usize] += weight;
             }
         }

@@ -12,7 +12,7 @@ use crate::{
     Matrix, Result,
     base::{job::Job, lists::Lists, memory},
     data::{
-        catalog::ABSENT,
+        assortment::ABSENT,
         log::{Choices, Log},
     },
     kernels::float,
@@ -46,6 +46,10 @@ pub const TURNS: usize = 2;
 const SHORTEST_LENGTH: f32 = 0.5;
 /// A straight line fitted to typical items must not turn a rare one's vector around, so it keeps this share of the length.
 const SHORTEST_SHARE: f32 = 0.125;
+
+/// In a query for similar items, a link's closeness counts this many times as much as a cosine. The tenth neighbour in
+/// all modalities then gains a third of a cosine.
+const LIKENESS_GAIN: f32 = 4.0;
 
 pub struct Evidence {
     /// The log of each item's number of users, less that of a typical interaction's item. So a weight means the same on any data.
@@ -143,6 +147,19 @@ impl Evidence {
 
     pub fn links(&self, weights: &[f32], most: usize, job: &Job) -> Result<Lists<Hit>> {
         self.links.combine(&weights[self.own_signals().len()..], most, job)
+    }
+
+    /// The links by content alone, strong enough to put an item's neighbours before those that only share its users.
+    pub fn likeness(&self, weights: &[f32], job: &Job) -> Result<Lists<Hit>> {
+        self.links.by_content(LIKENESS_GAIN * cosine_weight(weights), job)
+    }
+
+    /// The weights for a log that says little about what goes together: `confidence` of the usual ones, and the rest
+    /// of those that rank by popularity, or by the trend.
+    pub fn cautious_weights(&self, confidence: f32) -> Figures {
+        let leading = if self.trends.is_empty() { "popularity" } else { "trend" };
+        let weight = |signal: &Signal| confidence * signal.usual + (1.0 - confidence) * f32::from(signal.name == leading);
+        self.named(&self.signals().iter().map(weight).collect::<Vec<_>>())
     }
 
     /// How strongly a new item is linked to its anchors.

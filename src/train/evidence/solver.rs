@@ -202,6 +202,15 @@ impl Objective<'_> {
     }
 }
 
+/// How strongly the weights are pulled towards the usual ones.
+#[derive(Clone, Copy)]
+pub enum Prior<'a> {
+    /// As by this many more users like those of the cases.
+    Users(f64),
+    /// As by a normal distribution with this standard deviation for each.
+    Deviations(&'a [f64]),
+}
+
 pub struct Solution {
     /// One for each signal.
     pub weights: Vec<f32>,
@@ -209,7 +218,7 @@ pub struct Solution {
     pub loss: f64,
 }
 
-pub fn solve(cases: &[Case], signals: &[Signal], prior_users: f64, job: &Job) -> Result<Solution> {
+pub fn solve(cases: &[Case], signals: &[Signal], prior: Prior, job: &Job) -> Result<Solution> {
     let usual: Vec<f32> = signals.iter().map(|signal| signal.usual).collect();
     if cases.is_empty() {
         return Ok(Solution { weights: usual, loss: 0.0 });
@@ -217,7 +226,10 @@ pub fn solve(cases: &[Case], signals: &[Signal], prior_users: f64, job: &Job) ->
     let mut point = Point { expansion: Expansion::at(&usual, cases), weights: usual };
     let curvature_per_case =
         |at: usize| f64::from(point.expansion.hessian[at * signals.len() + at]) / cases.len() as f64;
-    let stiffness = (0..signals.len()).map(|at| prior_users * curvature_per_case(at) + SMALLEST_STIFFNESS).collect();
+    let stiffness = match prior {
+        Prior::Users(users) => (0..signals.len()).map(|at| users * curvature_per_case(at) + SMALLEST_STIFFNESS).collect(),
+        Prior::Deviations(deviations) => deviations.iter().map(|deviation| deviation.powi(-2)).collect(),
+    };
     let objective = Objective { cases, signals, stiffness };
     for _ in 0..NEWTON_STEPS {
         job.check()?;
@@ -256,7 +268,7 @@ mod tests {
 
     fn solve_from(usual: f32, signs: &[Sign], cases: &[Case]) -> Vec<f32> {
         let signals: Vec<Signal> = signs.iter().map(|&sign| Signal { name: String::new(), usual, sign }).collect();
-        Job::run(&Options::new(), |job| solve(cases, &signals, PRIOR_USERS, job)).unwrap().weights
+        Job::run(&Options::new(), |job| solve(cases, &signals, Prior::Users(PRIOR_USERS), job)).unwrap().weights
     }
 
     #[track_caller]

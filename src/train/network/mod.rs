@@ -17,7 +17,7 @@ use std::{mem, sync::Arc};
 
 pub struct Network<'a, B: Backend> {
     pub backend: B,
-    problem: &'a Problem<'a>,
+    pub problem: &'a Problem<'a>,
     plan: Arc<Plan>,
     /// The edges that the backend was last set to under this plan. Setting them takes a pass over the graph.
     edges: Option<Edges>,

@@ -1,14 +1,18 @@
-//! Weighing the evidence on validation: the signals, what the latest items count for, and repeats.
+//! Weighing the evidence on validation: the signals, what the latest items count for, unsold items, and repeats.
 
+mod exposure;
 mod new_items;
 mod repeats;
 
 use super::{builder::ModelBuilder, weighing::Weighing};
-use crate::{Result, base::job::Job, data::split::Holdout, model::recency::Recency};
+use crate::{Hit, Result, base::job::Job, data::split::Holdout, model::{exposure::Exposures, recency::Recency}};
 use new_items::Candidates;
 
 /// For a log with times and nothing to fit on: an item counts by the root of its place, and turns the vector a little.
 const USUAL_RECENCY: Recency = Recency { place_power: 0.5, time_rate: 0.0, lately: 0.4, overall: 0.0 };
+
+/// With this many users who have chosen two items, the usual weights of taste count half.
+const DOUBTING_USERS: f32 = 5.0;
 
 /// Held-out choices, with what was known before them.
 #[derive(Clone, Copy)]
@@ -26,23 +30,38 @@ pub struct Weighings {
     pub of_all: Weighing,
 }
 
+/// The log of the hits' odds together. It is finite even for none, as when a user has seen everything.
+fn log_odds(hits: &[Hit]) -> f32 {
+    let odds: f64 = hits.iter().map(|hit| f64::from(hit.score).exp()).sum();
+    odds.max(f32::MIN_POSITIVE.into()).ln() as f32
+}
+
 /// The weighing without validation. `earlier` is that of a warm start's model.
-pub fn usual(known: &ModelBuilder, earlier: Option<Weighing>) -> Weighing {
-    if known.evidence().is_none() {
-        return Weighing::default();
-    }
+pub fn usual(known: &ModelBuilder, earlier: Option<Weighing>, job: &Job) -> Result<Weighing> {
+    let unsold = known.unsold.usual_exposure(&known.popularity.counts);
+    let exposures = Exposures { unsold, ..Exposures::default() };
+    let Some(evidence) = known.evidence() else { return Ok(Weighing { exposures, ..Weighing::default() }) };
     let has_times = known.clock.has_times();
     let usual_repeats = repeats::usual(known);
-    match earlier {
-        // Weights that were fitted without a trend would count popularity twice beside one, and the reverse not at all.
-        Some(earlier) if earlier.signals.contains_key("trend") == has_times => {
-            Weighing { repeats: usual_repeats.map(|usual| earlier.repeats.unwrap_or(usual)), ..earlier }
-        }
-        _ => {
-            let recency = if has_times { USUAL_RECENCY } else { Recency::default() };
-            Weighing { recency, repeats: usual_repeats, ..Weighing::default() }
-        }
+    // Weights that were fitted without a trend would count popularity twice beside one, and the reverse not at all.
+    if let Some(mut earlier) = earlier.filter(|earlier| earlier.signals.contains_key("trend") == has_times) {
+        earlier.repeats = usual_repeats.map(|usual| earlier.repeats.unwrap_or(usual));
+        // The earlier model may have had few unsold items, or none.
+        earlier.exposures.unsold.constant = earlier.exposures.unsold.constant.min(unsold.constant);
+        return Ok(earlier);
     }
+
+    let has_two_choices = |&user: &u32| known.histories.of_user(user).filter(|(_, tally)| tally.is_chosen()).nth(1).is_some();
+    let telling_users = (0..known.histories.items.len() as u32).filter(has_two_choices).count() as f32;
+    if telling_users == 0.0 {
+        job.warn("no user has chosen two items, so the log doesn't show what goes together; lists follow popularity".into())?;
+    }
+    Ok(Weighing {
+        signals: evidence.cautious_weights(telling_users / (telling_users + DOUBTING_USERS)),
+        recency: if has_times { USUAL_RECENCY } else { Recency::default() },
+        repeats: usual_repeats,
+        exposures,
+    })
 }
 
 /// `start` proposes the first candidates. `some` picks the users of [`Weighings::of_some`]; without it, that is all.
@@ -59,6 +78,7 @@ pub fn fit(folds: &[Fold], mut start: Weighing, some: Option<UserFilter>, job: &
     }
     let fit_on = |users: UserFilter| -> Result<Weighing> {
         let mut weighing = candidates.fit(&start, users)?;
+        weighing.exposures = exposure::fit(folds, &weighing, users, job)?;
         weighing.repeats = repeats::fit(folds, &weighing, users, job)?;
         Ok(weighing)
     };

@@ -5,12 +5,12 @@ use crate::{
     Result,
     base::{job::Job, linalg, lists::Lists, random},
     error,
-    model::recency::{Recency, WeightedHistory},
+    model::{exposure::{Exposure, Exposures}, recency::{Recency, WeightedHistory}},
     train::{
         builder::{ModelBuilder, Purpose},
         evidence::{
             self, Evidence, TURNS,
-            solver::{self, Case, Sign, Signal, Solution},
+            solver::{self, Case, Prior, Sign, Signal, Solution},
         },
         weighing::Weighing,
     },
@@ -79,6 +79,8 @@ fn add_strangers(known: &ModelBuilder, user: u32, items: &mut Vec<u32>) {
 impl<'a> Candidates<'a> {
     /// The best items of each user under a draft.
     pub fn propose(folds: &'a [Fold<'a>], draft: &Weighing, job: &'a Job) -> Result<Self> {
+        // Unsold items are fitted afterwards, against these.
+        let draft = &Weighing { exposures: Exposures { unsold: Exposure::HIDDEN, ..draft.exposures }, ..draft.clone() };
         let mut candidates = Self { folds, lists: Vec::new(), subjects: Vec::new(), job };
         for (number, fold) in folds.iter().enumerate() {
             let users = fold.holdout.users_with_new_items();
@@ -88,7 +90,6 @@ impl<'a> Candidates<'a> {
             for (list, &user) in users.iter().enumerate() {
                 let mut items = ranked.get(list).to_vec();
                 add_strangers(fold.known, user, &mut items);
-                // An item that nobody has chosen yet may be in the catalog only because the held-out users are about to.
                 items.retain(|&item| fold.known.popularity.users(item) > 0);
                 lists.push(&items)?;
                 let wanted = fold.holdout.truth.items_of(user);
@@ -153,7 +154,7 @@ impl<'a> Candidates<'a> {
         let cases: Vec<Case> = groups.into_iter().flatten().collect();
         let shares_trends = self.folds[0].known.clock.has_times();
         let prior_users = if shares_trends { PRIOR_USERS_IN_A_WINDOW } else { solver::PRIOR_USERS };
-        solver::solve(&cases, &signals, prior_users, self.job)
+        solver::solve(&cases, &signals, Prior::Users(prior_users), self.job)
     }
 
     fn cases(&self, subjects: &[Subject], recency: Recency) -> Result<Vec<Case>> {

@@ -7,7 +7,7 @@ use crate::{
     model::repeats::{RepeatWeights, SIGNALS, Signals},
     train::{
         builder::{ModelBuilder, Purpose},
-        evidence::solver::{self, Case, Sign, Signal},
+        evidence::solver::{self, Case, Prior, Sign, Signal},
         weighing::Weighing,
     },
 };
@@ -61,7 +61,7 @@ pub fn fit(folds: &[Fold], weighing: &Weighing, users: UserFilter, job: &Job) ->
         .map(|(&name, usual)| Signal { name: name.into(), usual, sign: Sign::Any })
         .collect();
     signals.push(Signal { name: "new_items".into(), usual: 1.0, sign: Sign::Fixed });
-    let weights = solver::solve(&cases, &signals, solver::PRIOR_USERS, job)?.weights;
+    let weights = solver::solve(&cases, &signals, Prior::Users(solver::PRIOR_USERS), job)?.weights;
     Ok(Some(RepeatWeights(std::array::from_fn(|at| weights[at]))))
 }
 
@@ -70,11 +70,9 @@ fn case(model: &Model, user: u32, wanted: &[u32]) -> Result<Case> {
     let id = model.user_id(user).unwrap_or_default();
     let is_wanted = |row: u32| wanted.binary_search(&row).is_ok();
     let new_items = model.recommend(&Query::user(id), CANDIDATES)?;
-    let odds: f64 = new_items.iter().map(|hit| f64::from(hit.score).exp()).sum();
 
     let mut values = Signals::default().to_vec();
-    // A user who has seen everything has no odds of a new item.
-    values.push(odds.max(f32::MIN_POSITIVE.into()).ln() as f32);
+    values.push(super::log_odds(&new_items));
     let mut chosen = vec![0; new_items.iter().filter(|hit| is_wanted(hit.row)).count()];
     let mut rows = 1;
     model.repeat_signals(id.into(), |row, signals| {

@@ -1,6 +1,7 @@
 // What training reads.
 #pragma once
 
+#include "catalog.hpp"
 #include "ids.hpp"
 #include "options.hpp"
 
@@ -72,6 +73,8 @@ public:
     Status read_interactions(const std::string &path, Part part = Part::train, const Options &options = {}) {
         return detail::call_with(options, tmlp_dataset_read_interactions, get(), static_cast<int32_t>(part), path.c_str());
     }
+
+    Status add_catalog(const Catalog &catalog) { return detail::call(tmlp_dataset_add_catalog, get(), catalog.get()); }
 
     Status add_features(const Features &features) { return detail::call(tmlp_dataset_add_features, get(), features.get()); }
 

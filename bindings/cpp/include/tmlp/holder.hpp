@@ -8,7 +8,7 @@
 namespace tmlp {
 
 // The current model of a service. Each request takes it once and keeps it to the end; a replaced model is freed when its
-// last request ends.
+// last request ends. Filters and Rules serve whichever model is current.
 class Holder {
 public:
     explicit Holder(Model model) { swap(std::move(model)); }

@@ -87,6 +87,12 @@ public:
         return detail::create_with<Model>(options, tmlp_model_add_items, get(), handles.data(), handles.size());
     }
 
+    // A new model with the catalog's new items, and its values for the known ones. It shares its storage with this one.
+    Result<Model> add_catalog(const Catalog &catalog, const Modalities &features = {}, const Options &options = {}) const {
+        const auto handles = raw_handles(features);
+        return detail::create_with<Model>(options, tmlp_model_add_catalog, get(), catalog.get(), handles.data(), handles.size());
+    }
+
     Result<Vectors> embed_items(const Modalities &features, const Options &options = {}) const {
         const auto handles = raw_handles(features);
         return options.with_raw([&](const tmlp_options *raw) -> Result<Vectors> {
@@ -121,6 +127,7 @@ public:
     std::size_t user_count() const noexcept { return tmlp_model_user_count(get()); }
     // These views last as long as the model, and are empty if there is no such thing.
     std::string_view item_id(std::uint32_t row) const noexcept { return detail::view(tmlp_model_item_id(get(), row)); }
+    std::string_view item_title(std::uint32_t row) const noexcept { return detail::view(tmlp_model_item_title(get(), row)); }
     std::string_view user_id(std::uint32_t row) const noexcept { return detail::view(tmlp_model_user_id(get(), row)); }
     std::string_view metadata(const std::string &name) const noexcept { return detail::view(tmlp_model_metadata(get(), name.c_str())); }
     std::string_view describe_as_json() const noexcept { return detail::view(tmlp_model_describe(get())); }

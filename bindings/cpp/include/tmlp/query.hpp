@@ -3,10 +3,11 @@
 
 #include "error.hpp"
 #include "ids.hpp"
+#include "rules.hpp"
 
 namespace tmlp {
 
-// A reusable set of items, from Model::allow or Model::deny.
+// A reusable set of items, from Model::allow or Model::deny. It serves any model.
 class Filter : public detail::Handle<tmlp_filter, tmlp_filter_free> {
 public:
     using Handle::Handle;
@@ -72,6 +73,12 @@ public:
         flags_ |= TMLP_FALLBACK;
         return *this;
     }
+    Query &rules(const Rules &set) noexcept {
+        rules_ = set.get();
+        return *this;
+    }
+    // A query only views its rules, so they must outlive it.
+    Query &rules(const Rules &&) = delete;
     // An item must pass every filter added.
     Query &filter(const Filter &set) {
         if (filter_count_ == std::size(few_filters_)) {
@@ -117,6 +124,7 @@ public:
         raw.query.vector_width = vector_.size();
         raw.query.filters = many_filters_.empty() ? few_filters_ : many_filters_.data();
         raw.query.filter_count = filter_count_;
+        raw.query.rules = rules_;
         raw.query.offset = offset_;
         raw.query.flags = flags_;
     }
@@ -130,6 +138,7 @@ private:
     const tmlp_filter *few_filters_[4] = {};
     std::vector<const tmlp_filter *> many_filters_;
     std::size_t filter_count_ = 0;
+    const tmlp_rules *rules_ = nullptr;
     std::size_t offset_ = 0;
     std::uint64_t flags_ = 0;
 };

@@ -1,0 +1,36 @@
+//! Lowering the biases of added items that crowd around one trained item.
+
+use crate::{
+    Result,
+    base::memory,
+    data::assortment::ABSENT,
+    model::{
+        artifact::{Artifact, Location},
+        exposure,
+    },
+};
+use std::sync::Arc;
+
+/// Counts the crowds over all added items, so that adding them at once or one by one gives the same biases.
+pub fn recount(artifact: &mut Artifact) -> Result<()> {
+    let Some(placer) = &artifact.trained.placer else { return Ok(()) };
+    let exposure = placer.exposures.added;
+    let unit = artifact.trained.record.score_unit();
+    let mut anchors = memory::with_capacity(artifact.segments.iter().map(|segment| segment.standings.len()).sum())?;
+    for (number, segment) in (0..).zip(&artifact.segments) {
+        for (slot, standing) in (0..).zip(segment.standings.iter()) {
+            let is_current = artifact.is_current(Location { segment: number, slot }, segment.row(slot));
+            anchors.push(if is_current { standing.anchor } else { ABSENT });
+        }
+    }
+
+    let mut crowding = exposure::crowding(&anchors)?.into_iter();
+    for segment in artifact.segments.iter_mut().filter(|segment| !segment.standings.is_empty()) {
+        let standings = segment.standings.iter().zip(crowding.by_ref());
+        let biases = memory::collect(standings.map(|(standing, crowding)| standing.bias + exposure.of_crowd(crowding, unit)))?;
+        if biases != segment.index.biases() {
+            *segment = Arc::new(segment.with_biases(biases)?);
+        }
+    }
+    Ok(())
+}

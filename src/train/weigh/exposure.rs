@@ -1,0 +1,154 @@
+//! Fitting the scores of unsold and of new items against those of the items that have sold, which stay as they are.
+
+use super::{Fold, UserFilter, new_items::CANDIDATES};
+use crate::{
+    Filter, FilterKind, Hit, Id, IdList, Model, Query, Result,
+    base::{job::Job, lists::Lists, random},
+    kernels::float,
+    model::{
+        exposure::{self, Exposure, Exposures},
+        placement,
+    },
+    train::{
+        builder::Purpose,
+        evidence::solver::{self, Case, Prior, Sign, Signal},
+        weighing::Weighing,
+    },
+};
+use rand::RngExt;
+use rayon::prelude::*;
+
+/// Each user's best items of a pool, and some others from it, which show what an unrelated one is worth.
+const POOL_CANDIDATES: usize = 64;
+const POOL_STRANGERS: usize = 16;
+/// Each case takes a few queries, so at most this many users of a fold are fitted on.
+const MOST_USERS: usize = 4000;
+/// How far each weight may plausibly be from its usual value, in the order of [`weights_of`]. A few sales settle how
+/// often such items sell, but it takes dozens to say which of them do.
+const DEVIATIONS: [f64; 6] = [0.2, 0.3, 0.3, 1.0, 3.0, 1.0];
+/// A vector keeps this share of its length, since it also says which items are alike.
+const LEAST_TASTE: f32 = 0.25;
+
+/// Under this, an item's score is the plain sum of its first three signals.
+const NEUTRAL: Exposure = Exposure { taste: 1.0, links: 1.0, standing: 1.0, crowding: 0.0, constant: 0.0 };
+
+/// Which of a fold's unsold items are scored.
+#[derive(Clone, Copy, PartialEq)]
+enum Kind {
+    All,
+    /// Those that had their first sale in the fold, which is how a log shows that they were new.
+    Launched,
+}
+
+/// The last is that of the sold items' odds.
+fn weights_of(exposure: Exposure) -> [f32; 6] {
+    [exposure.taste, exposure.links, exposure.standing, exposure.crowding, exposure.constant, 1.0]
+}
+
+/// `weighing` has the exposures to start from.
+pub fn fit(folds: &[Fold], weighing: &Weighing, users: UserFilter, job: &Job) -> Result<Exposures> {
+    let neutral = Weighing { exposures: Exposures { unsold: NEUTRAL, added: NEUTRAL }, ..weighing.clone() };
+    let mut of_all = Vec::new();
+    let mut of_launched = Vec::new();
+    for fold in folds.iter().filter(|fold| !fold.known.unsold.rows.is_empty()) {
+        let mut users: Vec<u32> = fold.holdout.users_with_new_items().into_iter().filter(|&user| users(user)).collect();
+        users = users.iter().copied().step_by(users.len().div_ceil(MOST_USERS).max(1)).collect();
+        let model = fold.known.build(&neutral, Purpose::Measuring(&users))?;
+        let sold = filter_of(&model, FilterKind::Deny, &fold.known.unsold.rows)?;
+        let best_sold = |&user: &u32| job.check().and_then(|()| best_among(&model, user, &sold, CANDIDATES));
+        let best_sold: Vec<Vec<Hit>> = users.par_iter().map(best_sold).collect::<Result<_>>()?;
+
+        for (kind, cases) in [(Kind::All, &mut of_all), (Kind::Launched, &mut of_launched)] {
+            let Some(pool) = Pool::new(fold, &model, kind)? else { continue };
+            let case_of = |(&user, sold): (&u32, &Vec<Hit>)| job.check().and_then(|()| pool.case(user, sold));
+            let of_fold: Vec<Case> = users.par_iter().zip(&best_sold).map(case_of).collect::<Result<_>>()?;
+            cases.extend(of_fold.into_iter().filter(|case| !case.chosen.is_empty()));
+        }
+    }
+    Ok(Exposures {
+        unsold: solve(&of_all, weighing.exposures.unsold, Sign::Negative, job)?,
+        // A log's own launches seldom crowd, and say nothing of a thousand variants that arrive at once.
+        added: solve(&of_launched, weighing.exposures.added, Sign::Fixed, job)?,
+    })
+}
+
+fn solve(cases: &[Case], usual: Exposure, crowding_sign: Sign, job: &Job) -> Result<Exposure> {
+    let signs = [Sign::Positive, Sign::Positive, Sign::Positive, crowding_sign, Sign::Any, Sign::Fixed];
+    let signal = |(usual, sign)| Signal { name: String::new(), usual, sign };
+    let signals: Vec<Signal> = weights_of(usual).into_iter().zip(signs).map(signal).collect();
+    let weights = solver::solve(cases, &signals, Prior::Deviations(&DEVIATIONS), job)?.weights;
+    Ok(Exposure { taste: weights[0].max(LEAST_TASTE), links: weights[1], standing: weights[2], crowding: weights[3], constant: weights[4] })
+}
+
+fn filter_of(model: &Model, kind: FilterKind, rows: &[u32]) -> Result<Filter> {
+    Filter::unbound(kind, rows.iter().map(|&row| Id::Bytes(model.artifact.item_id(row))))
+}
+
+fn query_for(model: &Model, user: u32) -> Query<'_> {
+    Query::user(model.user_id(user).unwrap_or_default())
+}
+
+fn best_among(model: &Model, user: u32, items: &Filter, count: usize) -> Result<Vec<Hit>> {
+    model.recommend(&Query { filters: &[items], ..query_for(model, user) }, count)
+}
+
+/// Some unsold items of one fold.
+struct Pool<'a> {
+    fold: &'a Fold<'a>,
+    model: &'a Model,
+    /// In order.
+    rows: Vec<u32>,
+    /// For each of `rows`, among those alone.
+    crowding: Vec<f32>,
+    members: Filter,
+}
+
+impl<'a> Pool<'a> {
+    /// `None` if it would be empty.
+    fn new(fold: &'a Fold<'a>, model: &'a Model, kind: Kind) -> Result<Option<Self>> {
+        let unsold = &fold.known.unsold;
+        let is_member = |row: u32| kind == Kind::All || fold.holdout.launches.binary_search(&row).is_ok();
+        let members = unsold.rows.iter().zip(unsold.anchors.iter()).filter(|&(&row, _)| is_member(row));
+        let (rows, nearest): (Vec<u32>, Vec<u32>) = members.map(|(&row, anchors)| (row, placement::nearest_anchor(anchors))).unzip();
+        if rows.is_empty() {
+            return Ok(None);
+        }
+        let members = filter_of(model, FilterKind::Allow, &rows)?;
+        Ok(Some(Self { fold, model, rows, crowding: exposure::crowding(&nearest)?, members }))
+    }
+
+    fn strangers(&self, user: u32) -> Result<Vec<Hit>> {
+        let mut random = random::stream(0, "unsold strangers", user.into());
+        let mut ids = Lists::default();
+        for _ in 0..POOL_STRANGERS {
+            ids.push(self.model.artifact.item_id(self.rows[random.random_range(0..self.rows.len())]))?;
+        }
+        let candidates = Some(IdList::Packed { bytes: ids.values(), offsets: ids.offsets() });
+        self.model.recommend(&Query { candidates, ..query_for(self.model, user) }, POOL_STRANGERS)
+    }
+
+    /// The first row stands for all of the user's `sold` candidates together, and the others are items of the pool.
+    fn case(&self, user: u32, sold: &[Hit]) -> Result<Case> {
+        let wanted = self.fold.holdout.truth.items_of(user);
+        let is_wanted = |hit: &&Hit| wanted.binary_search(&hit.row).is_ok();
+        let mut values = vec![0.0, 0.0, 0.0, 0.0, 0.0, super::log_odds(sold)];
+        let mut chosen = vec![0; sold.iter().filter(is_wanted).count()];
+
+        let mut hits = best_among(self.model, user, &self.members, POOL_CANDIDATES)?;
+        hits.extend(self.strangers(user)?);
+        hits.sort_unstable_by_key(|hit| hit.row);
+        hits.dedup_by_key(|hit| hit.row);
+        let artifact = &self.model.artifact;
+        let user_vector = artifact.trained.users.vectors.row(user as usize);
+        for (number, hit) in (1..).zip(&hits) {
+            let taste = float::score(user_vector, artifact.vector(hit.row));
+            let standing = artifact.bias(hit.row).unwrap_or_default();
+            let crowding = self.rows.binary_search(&hit.row).map_or(0.0, |at| self.crowding[at]);
+            values.extend([taste, hit.score - taste - standing, standing, crowding, 1.0, 0.0]);
+            if is_wanted(&hit) {
+                chosen.push(number);
+            }
+        }
+        Ok(Case { values, chosen, worth: (wanted.len() as f32).recip() })
+    }
+}
