@@ -60,6 +60,7 @@ class Inputs:
     interactions: list[Path] = field(default_factory=list)
     valid: Path | None = None
     test: Path | None = None
+    catalog: Path | None = None
     items: Path | None = None
     features: dict[str, Path] = field(default_factory=dict)
     neighbors: dict[str, Path] = field(default_factory=dict)
@@ -69,7 +70,8 @@ class Inputs:
         words = []
         for path in self.interactions:
             words += ["--interactions", str(path)]
-        for flag, given in {"--valid": self.valid, "--test": self.test, "--items": self.items}.items():
+        single_files = {"--valid": self.valid, "--test": self.test, "--catalog": self.catalog, "--items": self.items}
+        for flag, given in single_files.items():
             if given is not None:
                 words += [flag, str(given)]
         words += named_words("--features", self.features)
@@ -78,5 +80,5 @@ class Inputs:
         return words
 
     def files(self) -> list[Path]:
-        given = [path for path in (self.valid, self.test, self.items) if path is not None]
+        given = [path for path in (self.valid, self.test, self.catalog, self.items) if path is not None]
         return [*self.interactions, *given, *self.features.values(), *self.neighbors.values()]

@@ -70,23 +70,29 @@ class Models:
     def beauty(self) -> Path:
         return self.trained("beauty", self.bench.inputs("beauty"), {})
 
-    def synthetic(self) -> Path:
-        shop = self.bench.shop(users=100_000, items=CATALOG_ITEMS, interactions=1_500_000)
-        return self.trained("100k", shop, {"epochs": 8, "refit": 1})
+    def synthetic_shop(self) -> Inputs:
+        return self.bench.shop(users=100_000, items=CATALOG_ITEMS, interactions=1_500_000)
 
-    def new_features(self) -> dict[str, Path]:
-        """Features of the items that the grown model gains. This shop's interactions go unused."""
-        return self.bench.shop(users=1, items=GROWN_ITEMS - CATALOG_ITEMS, interactions=1).features
+    def synthetic(self) -> Path:
+        return self.trained("100k", self.synthetic_shop(), {"epochs": 8, "refit": 1})
+
+    def new_shop(self) -> Inputs:
+        """Its items are those that the grown model gains. Its interactions go unused."""
+        return self.bench.shop(users=1, items=GROWN_ITEMS - CATALOG_ITEMS, interactions=1)
 
     def grown(self) -> Path:
-        features = self.new_features()
+        features = self.new_shop().features
         original = self.synthetic()
 
         def fill(folder: Path) -> None:
             ids = folder / "new.txt"
             np.savetxt(ids, np.arange(CATALOG_ITEMS, GROWN_ITEMS), "%d")
-            content = Inputs(items=ids, features=features)
+            # Added by their features, so many items would get such low biases that a query could skip them all.
+            vectors = folder / "vectors.npy"
+            self.bench.tmlp("embed", original, *Inputs(items=ids, features=features).words(), "--out", vectors)
+            content = Inputs(items=ids, features={"vectors": vectors})
             self.bench.tmlp("add-items", original, *content.words(), "--out", folder / MODEL_FILE)
+            vectors.unlink()
 
         provenance = Provenance(code=[self.bench.command, Path(__file__)], files=[original, *features.values()])
         return self.bench.cached("1M", provenance, fill) / MODEL_FILE
@@ -108,7 +114,7 @@ class Models:
     def items_to_add(self) -> list[object]:
         """The arguments that make query.cpp time the adding of items."""
         features = self.bench.scratch("added.npy")
-        source = np.load(self.new_features()["text"], mmap_mode="r")
+        source = np.load(self.new_shop().features["text"], mmap_mode="r")
         np.save(features, source[:ADDED_ITEMS])
         ids = self.bench.scratch("added.txt")
         np.savetxt(ids, FIRST_ADDED_ID + np.arange(ADDED_ITEMS), "%d")

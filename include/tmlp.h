@@ -53,10 +53,10 @@
 
 #define TMLP_TEST 2
 
-// Only the set's items pass; items added later don't.
+// Only the set's items pass.
 #define TMLP_ALLOW 0
 
-// All but the set's items pass; so do items added later.
+// All but the set's items pass.
 #define TMLP_DENY 1
 
 // Ranks the items of the history too, by how likely they are to be chosen again.
@@ -71,7 +71,11 @@
 // Stops every call whose options hold it, now and later. Any thread may use it at any time.
 typedef struct tmlp_cancel tmlp_cancel;
 
-// Interactions, features and neighbour lists. Calls may share it while none changes it.
+// A row for each item, and any columns: titles, brands, categories, prices, stock (docs/catalog.md). Calls may share
+// it while none changes it.
+typedef struct tmlp_catalog tmlp_catalog;
+
+// Interactions, a catalog, features and neighbour lists. Calls may share it while none changes it.
 typedef struct tmlp_dataset tmlp_dataset;
 
 // A failure's status and message. Threads may share it.
@@ -80,8 +84,8 @@ typedef struct tmlp_error tmlp_error;
 // A named matrix with a row for each item; a row of zeros means that the item has none. Threads may share it.
 typedef struct tmlp_features tmlp_features;
 
-// A set of items. It is immutable, and threads may share it. It serves the model that it was made for, and that
-// model's ancestors and descendants by tmlp_model_add_items; with any other, a query is TMLP_MISMATCH.
+// A set of items by their ids. It is immutable, and threads may share it. It serves any model: the first query to a
+// newly trained one looks the ids up again.
 typedef struct tmlp_filter tmlp_filter;
 
 // The item graph, before and after pruning. It is immutable, and threads may share it.
@@ -94,6 +98,10 @@ typedef struct tmlp_model tmlp_model;
 // Text keys and values (docs/options.md), a progress callback and a cancel token.
 // Calls may share it while none changes it.
 typedef struct tmlp_options tmlp_options;
+
+// A shop's rules for a list (docs/rules.md). They name attributes and items, so they serve any model. Queries may
+// share them while no call changes them. The first query to a model tests every item, and later ones reuse that.
+typedef struct tmlp_rules tmlp_rules;
 
 // The working memory of queries, to any model. With one, a warm query allocates nothing. One thread at a time.
 typedef struct tmlp_scratch tmlp_scratch;
@@ -158,7 +166,7 @@ typedef struct tmlp_query {
   const struct tmlp_ids *user;
   // A session's items, or what `user` has chosen since training, oldest first. Repeats count.
   const struct tmlp_ids *history;
-  // One item to find similar ones to. It is never among them.
+  // One item to find similar ones to. It is never among them. For what is bought together with it, use `history`.
   const struct tmlp_ids *like;
   const struct tmlp_ids *exclude;
   // The only items that may be recommended.
@@ -181,6 +189,8 @@ typedef struct tmlp_query {
   const float *history_amounts;
   size_t history_amount_count;
   const struct tmlp_ids *history_kinds;
+  // Conditions on attributes, caps and boosts.
+  const struct tmlp_rules *rules;
 } tmlp_query;
 
 // Your columns, each NULL or `capacity` long, and what the call reports. It can be reused as it is.
@@ -337,6 +347,31 @@ tmlp_status tmlp_features_read(const char *name,
 
 void tmlp_features_free(struct tmlp_features *features);
 
+// A table of these distinct items, still without columns.
+tmlp_status tmlp_catalog_new(const struct tmlp_ids *items, struct tmlp_catalog **out, struct tmlp_error **error);
+
+// Reads delimited text with a header, or Parquet. libtmlp_serve doesn't read Parquet.
+tmlp_status tmlp_catalog_read(const char *path,
+                              const struct tmlp_options *options,
+                              struct tmlp_catalog **out,
+                              struct tmlp_error **error);
+
+// Adds a column with a value for each item, as a table would hold it: text, labels, lists of labels such as a|b,
+// numbers, flags or dates. An empty value is a missing one.
+tmlp_status tmlp_catalog_add_text(struct tmlp_catalog *catalog,
+                                  const char *name,
+                                  const struct tmlp_ids *values,
+                                  struct tmlp_error **error);
+
+// Adds a column with a number for each item. NaN is a missing value, and a flag is 0 or 1.
+tmlp_status tmlp_catalog_add_numbers(struct tmlp_catalog *catalog,
+                                     const char *name,
+                                     const double *values,
+                                     size_t count,
+                                     struct tmlp_error **error);
+
+void tmlp_catalog_free(struct tmlp_catalog *catalog);
+
 tmlp_status tmlp_dataset_new(struct tmlp_dataset **out, struct tmlp_error **error);
 
 // Adds to a part.
@@ -359,6 +394,11 @@ tmlp_status tmlp_dataset_read_interactions(struct tmlp_dataset *dataset,
                                            const char *path,
                                            const struct tmlp_options *options,
                                            struct tmlp_error **error);
+
+// Gives the dataset its one product table, whose columns become modalities and attributes. They share its memory.
+tmlp_status tmlp_dataset_add_catalog(struct tmlp_dataset *dataset,
+                                     const struct tmlp_catalog *catalog,
+                                     struct tmlp_error **error);
 
 // Adds a modality. The dataset shares the features' memory.
 tmlp_status tmlp_dataset_add_features(struct tmlp_dataset *dataset,
@@ -459,6 +499,9 @@ size_t tmlp_model_user_count(const struct tmlp_model *model);
 // `data` is NULL if there is no such row.
 struct tmlp_text tmlp_model_item_id(const struct tmlp_model *model, uint32_t row);
 
+// The title that a catalog gave the item, which may be empty. `data` is NULL if there is no such row.
+struct tmlp_text tmlp_model_item_title(const struct tmlp_model *model, uint32_t row);
+
 // `data` is NULL if there is no such row.
 struct tmlp_text tmlp_model_user_id(const struct tmlp_model *model, uint32_t row);
 
@@ -486,7 +529,7 @@ tmlp_status tmlp_model_user_vectors(const struct tmlp_model *model,
 // The value that the option meta.NAME had when the model was made; `data` is NULL if it had none.
 struct tmlp_text tmlp_model_metadata(const struct tmlp_model *model, const char *name);
 
-// JSON with the model's sizes, features, metadata, options, learning curve and figures, as
+// JSON with the model's sizes, features, columns, metadata, options, learning curve and figures, as
 // `tmlp inspect --json` prints.
 struct tmlp_text tmlp_model_describe(const struct tmlp_model *model);
 
@@ -521,7 +564,18 @@ tmlp_status tmlp_model_add_items(const struct tmlp_model *model,
                                  struct tmlp_model **out,
                                  struct tmlp_error **error);
 
-// `kind` is TMLP_ALLOW or TMLP_DENY. Unknown items are skipped and counted.
+// Makes a model that has the catalog's values, and shares its storage with `model`. A known item gets the values of
+// the columns that are given, and keeps its vector. Any other is added, if the catalog has the text or the labels that
+// the model was trained on. The features are as in tmlp_model_add_items, and there may be none.
+tmlp_status tmlp_model_add_catalog(const struct tmlp_model *model,
+                                   const struct tmlp_catalog *catalog,
+                                   const struct tmlp_features *const *features,
+                                   size_t modalities,
+                                   const struct tmlp_options *options,
+                                   struct tmlp_model **out,
+                                   struct tmlp_error **error);
+
+// `kind` is TMLP_ALLOW or TMLP_DENY. Items that `model` doesn't know are counted.
 tmlp_status tmlp_filter_new(const struct tmlp_model *model,
                             int32_t kind,
                             const struct tmlp_ids *items,
@@ -531,6 +585,26 @@ tmlp_status tmlp_filter_new(const struct tmlp_model *model,
 size_t tmlp_filter_unknown_count(const struct tmlp_filter *filter);
 
 void tmlp_filter_free(struct tmlp_filter *filter);
+
+tmlp_status tmlp_rules_new(struct tmlp_rules **out, struct tmlp_error **error);
+
+// Only items that meet the condition are recommended: "price<15", "brand=Acme|Zenith", "colour!=red", "in_stock",
+// "item=17|18", or any of these after "not ". A missing value fails a comparison.
+tmlp_status tmlp_rules_where(struct tmlp_rules *rules, const char *condition, struct tmlp_error **error);
+
+// A list has at most `most` items with the same value of an attribute. Items without a value aren't capped.
+tmlp_status tmlp_rules_max_per(struct tmlp_rules *rules, const char *attribute, size_t most, struct tmlp_error **error);
+
+// Multiplies the odds of the items that meet a condition. A factor under one lowers them.
+tmlp_status tmlp_rules_boost(struct tmlp_rules *rules, const char *condition, float factor, struct tmlp_error **error);
+
+// tmlp_rules_boost for a list of items. Those that a model doesn't know are skipped.
+tmlp_status tmlp_rules_boost_items(struct tmlp_rules *rules,
+                                   const struct tmlp_ids *items,
+                                   float factor,
+                                   struct tmlp_error **error);
+
+void tmlp_rules_free(struct tmlp_rules *rules);
 
 tmlp_status tmlp_scratch_new(struct tmlp_scratch **out, struct tmlp_error **error);
 
@@ -545,7 +619,7 @@ tmlp_status tmlp_topn(const struct tmlp_model *model,
 
 // Re-ranks: writes to `scores` the score that tmlp_topn would give each of the query's candidates with
 // TMLP_INCLUDE_SEEN, in their order, and NaN for an unknown one. Nothing is filtered, so exclude, filters, offset and
-// TMLP_BUY_AGAIN must be unset. Other columns are left alone.
+// TMLP_BUY_AGAIN must be unset, and rules may only boost. Other columns are left alone.
 tmlp_status tmlp_score(const struct tmlp_model *model,
                        const struct tmlp_query *query,
                        struct tmlp_result *result,

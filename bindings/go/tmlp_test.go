@@ -3,7 +3,9 @@ package tmlp_test
 import (
 	"context"
 	"errors"
+	"fmt"
 	"math"
+	"os"
 	"path/filepath"
 	"reflect"
 	"runtime"
@@ -179,10 +181,8 @@ func TestQueries(t *testing.T) {
 func TestErrors(t *testing.T) {
 	model := imported(t)
 	data := tmlp.NewDataset()
-	other := must(tmlp.FromVectors(ctx, features("items", 1, 2), nil, nil))
 	fails(t, errorOf(model.TopN(tmlp.Query{User: tmlp.String("007")}, 5, nil)), tmlp.ErrNotFound)
 	fails(t, errorOf(model.TopN(tmlp.Query{User: tmlp.Int(1)}, -1, nil)), tmlp.ErrInvalidArgument)
-	fails(t, errorOf(model.TopN(tmlp.Query{User: tmlp.Int(1), Filters: []*tmlp.Filter{must(other.Deny(tmlp.Ints()))}}, 5, nil)), tmlp.ErrMismatch)
 	fails(t, errorOf(model.TopN(tmlp.Query{User: tmlp.Int(1), Filters: []*tmlp.Filter{nil}}, 5, nil)), tmlp.ErrClosed)
 	fails(t, errorOf(tmlp.Load(ctx, "absent", tmlp.Set("thread", 1))), tmlp.ErrInvalidArgument)
 	fails(t, errorOf(tmlp.Load(ctx, "go.mod\x00")), tmlp.ErrInvalidArgument)
@@ -194,6 +194,59 @@ func TestErrors(t *testing.T) {
 	fails(t, data.AddNeighbors("text", tmlp.IDs{}, []int64{0, 9}, 1), tmlp.ErrBadInput)
 	equal(t, errors.Join(model.Close(), model.Close()), nil)
 	fails(t, errorOf(model.TopN(tmlp.Query{User: tmlp.Int(1)}, 5, nil)), tmlp.ErrClosed)
+}
+
+// An item's price is its id, and its brand is its id modulo 3.
+func catalog(ids ...uint64) *tmlp.Catalog {
+	titles := tmlp.Column{Name: "title"}
+	brands := tmlp.Column{Name: "brand"}
+	prices := tmlp.Column{Name: "price"}
+	for _, id := range ids {
+		titles.Text = append(titles.Text, fmt.Sprintf("kind%d no. %d", id%groups, id))
+		brands.Text = append(brands.Text, fmt.Sprint("b", id%3))
+		prices.Numbers = append(prices.Numbers, float64(id))
+	}
+	return must(tmlp.NewCatalog(tmlp.Ints(ids...), titles, brands, prices))
+}
+
+func TestRulesAndFiltersOutliveASwap(t *testing.T) {
+	first := must(imported(t).AddCatalog(ctx, catalog(upTo(items)...), nil))
+	other := must(tmlp.FromVectors(ctx, features("items", 60, 9, 6, 4, 3, 2), nil, nil))
+	rules := must(tmlp.NewRules(tmlp.Where("price<7"), tmlp.MaxPer("brand", 1), tmlp.Boost("price=6", 1e9), tmlp.BoostItems(tmlp.Ints(4), 1e6)))
+	filter := must(first.Allow(tmlp.Ints(3, 4, 6, 9)))
+	query := tmlp.Query{Like: tmlp.Int(2), Rules: rules, Filters: []*tmlp.Filter{filter}, Titles: true}
+	var holder tmlp.Holder
+	defer holder.Close()
+	for _, next := range []*tmlp.Model{first, must(other.AddCatalog(ctx, catalog(2, 3, 4, 6, 9), nil))} {
+		holder.Swap(next)
+		equal(t, holder.Use(func(model *tmlp.Model) error {
+			equal(t, top(model, query, 5), []uint64{6, 4})
+			best := must(model.TopN(query, 1, nil)).Hits[0]
+			equal(t, best.Title, "kind1 no. 6")
+			equal(t, model.ItemTitle(best.Row), best.Title)
+			return nil
+		}), nil)
+	}
+
+	fails(t, errorOf(other.TopN(query, 5, nil)), tmlp.ErrInvalidArgument)
+	fails(t, errorOf(tmlp.NewRules(tmlp.Where("price<"))), tmlp.ErrInvalidArgument)
+	fails(t, errorOf(tmlp.NewRules(tmlp.MaxPer("brand", -1))), tmlp.ErrInvalidArgument)
+	equal(t, rules.Close(), nil)
+	fails(t, errorOf(other.TopN(query, 5, nil)), tmlp.ErrClosed)
+}
+
+func TestCatalogs(t *testing.T) {
+	fails(t, errorOf(tmlp.NewCatalog(tmlp.Ints(1, 2), tmlp.Column{Name: "price", Numbers: []float64{1}})), tmlp.ErrInvalidArgument)
+	fails(t, errorOf(tmlp.ReadCatalog(ctx, "absent")), tmlp.ErrIO)
+	data := dataset(t)
+	equal(t, data.AddCatalog(catalog(upTo(items)...)), nil)
+	if !tmlp.CanTrain() {
+		return
+	}
+	path := filepath.Join(t.TempDir(), "new.csv")
+	equal(t, os.WriteFile(path, []byte("id,title\n503,kind3 no. 503\n"), 0o600), nil)
+	model := must(must(tmlp.Train(ctx, data, nil)).AddCatalog(ctx, must(tmlp.ReadCatalog(ctx, path)), nil))
+	equal(t, groupsOf(top(model, tmlp.Query{Like: tmlp.Int(503)}, 5)), map[uint64]int{3: 5})
 }
 
 // during runs change while 1,000 goroutines call ask over and over.

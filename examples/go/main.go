@@ -5,7 +5,11 @@
 //	GET  /users/{id}/recommendations?n=10&exclude=ID    popular items for an unknown user
 //	GET  /sessions/recommendations?item=ID&item=ID
 //	GET  /items/{id}/similar
+//	GET  /items/{id}/bought-together
+//	POST /items/{id}?price=9.5&in_stock=no              changes an item's attributes, or adds an item
 //	POST /reload                                        swaps in the model file as it is now
+//
+// Every list also takes where=price<15, max_per=brand=2, boost=2:brand=Acme, titles and why.
 package main
 
 import (
@@ -17,7 +21,9 @@ import (
 	"log"
 	"net"
 	"net/http"
+	"net/url"
 	"strconv"
+	"sync"
 	"time"
 
 	"tmlp"
@@ -28,9 +34,36 @@ const mostHits = 1000
 type service struct {
 	path   string
 	models tmlp.Holder
+	rules ruleBook
+	// Held while the next model is made, so that no change is lost to another.
+	changing sync.Mutex
+}
+
+// changeItem swaps in a model in which one item has the given values.
+func (s *service) changeItem(ctx context.Context, id string, values url.Values) error {
+	var columns []tmlp.Column
+	for name := range values {
+		columns = append(columns, tmlp.Column{Name: name, Text: []string{values.Get(name)}})
+	}
+	catalog, err := tmlp.NewCatalog(tmlp.Strings(id), columns...)
+	if err != nil {
+		return err
+	}
+	defer catalog.Close()
+	s.changing.Lock()
+	defer s.changing.Unlock()
+	return s.models.Use(func(model *tmlp.Model) error {
+		changed, err := model.AddCatalog(ctx, catalog, nil)
+		if err == nil {
+			s.models.Swap(changed)
+		}
+		return err
+	})
 }
 
 func (s *service) load(ctx context.Context) error {
+	s.changing.Lock()
+	defer s.changing.Unlock()
 	model, err := tmlp.Load(ctx, s.path)
 	if err == nil {
 		s.models.Swap(model)
@@ -50,7 +83,7 @@ func refuse(w http.ResponseWriter, err error) {
 	switch {
 	case errors.Is(err, tmlp.ErrNotFound):
 		status = http.StatusNotFound
-	case errors.Is(err, tmlp.ErrInvalidArgument):
+	case errors.Is(err, tmlp.ErrInvalidArgument), errors.Is(err, tmlp.ErrBadInput), errors.Is(err, tmlp.ErrMismatch):
 		status = http.StatusBadRequest
 	}
 	reply(w, status, map[string]string{"error": err.Error()})
@@ -64,15 +97,20 @@ func (s *service) recommending(whom func(*http.Request) tmlp.Query) http.Handler
 		n := 10
 		query.Exclude = tmlp.Strings(parameters["exclude"]...)
 		query.Explain = parameters.Has("why")
+		query.Titles = parameters.Has("titles")
+		var err error
+		if query.Rules, err = s.rules.rulesOf(parameters); err != nil {
+			refuse(w, err)
+			return
+		}
 		if parameters.Has("n") {
-			var err error
 			if n, err = strconv.Atoi(parameters.Get("n")); err != nil || n < 1 || n > mostHits {
 				refuse(w, fmt.Errorf("%w: n must be from 1 to %d", tmlp.ErrInvalidArgument, mostHits))
 				return
 			}
 		}
 		var result tmlp.Result
-		err := s.models.Use(func(model *tmlp.Model) (err error) {
+		err = s.models.Use(func(model *tmlp.Model) (err error) {
 			result, err = model.TopN(query, n, []tmlp.Hit{})
 			return err
 		})
@@ -95,6 +133,16 @@ func (s *service) routes() http.Handler {
 	mux.Handle("GET /items/{id}/similar", s.recommending(func(r *http.Request) tmlp.Query {
 		return tmlp.Query{Like: tmlp.String(r.PathValue("id"))}
 	}))
+	mux.Handle("GET /items/{id}/bought-together", s.recommending(func(r *http.Request) tmlp.Query {
+		return tmlp.Query{History: tmlp.Strings(r.PathValue("id"))}
+	}))
+	mux.HandleFunc("POST /items/{id}", func(w http.ResponseWriter, r *http.Request) {
+		if err := s.changeItem(r.Context(), r.PathValue("id"), r.URL.Query()); err != nil {
+			refuse(w, err)
+			return
+		}
+		reply(w, http.StatusOK, map[string]bool{"changed": true})
+	})
 	mux.HandleFunc("POST /reload", func(w http.ResponseWriter, r *http.Request) {
 		// If the file is bad, the current model stays.
 		if err := s.load(r.Context()); err != nil {

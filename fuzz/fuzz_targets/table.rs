@@ -1,4 +1,4 @@
-//! Fuzzes the readers of interactions, item lists and graphs.
+//! Fuzzes the readers of interactions, catalogs, item lists and graphs.
 #![no_main]
 
 #[allow(dead_code, reason = "each fuzz target calls only one of the module's entry points")]

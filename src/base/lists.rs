@@ -107,7 +107,10 @@ impl<T: Pod> Lists<T> {
         replacements.sort_unstable_by_key(|&(list, _)| list);
         let count = replacements.last().map_or(0, |&(list, _)| list as usize + 1).max(self.len());
         let added: usize = replacements.iter().map(|(_, values)| values.len()).sum();
-        let mut copy = Self { offsets: memory::with_capacity(count + 1)?, values: memory::with_capacity(self.values.len() + added)? };
+        let mut copy = Self {
+            offsets: memory::with_capacity(count + 1)?,
+            values: memory::with_capacity(self.values.len() + added)?,
+        };
         copy.offsets.push(0);
         for (list, values) in replacements {
             copy.continue_from(self, list as usize);

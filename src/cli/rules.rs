@@ -25,12 +25,18 @@ impl RuleArgs {
             rules.require(condition)?;
         }
         for (attribute, most) in &self.max_per {
-            let most = most.trim().parse().map_err(|_| error!(InvalidArgument, "--max-per {attribute}={most}: {most:?} is not a count"))?;
+            let most = most
+                .trim()
+                .parse()
+                .map_err(|_| error!(InvalidArgument, "--max-per {attribute}={most}: {most:?} is not a count"))?;
             rules.max_per(attribute, most)?;
         }
         for boost in &self.boost {
-            let parts = boost.split_once(':').and_then(|(factor, condition)| Some((factor.trim().parse().ok()?, condition)));
-            let (factor, condition) = parts.ok_or_else(|| error!(InvalidArgument, "--boost {boost:?} must be a factor and a condition, as in 2:brand=Acme"))?;
+            let parts =
+                boost.split_once(':').and_then(|(factor, condition)| Some((factor.trim().parse().ok()?, condition)));
+            let (factor, condition) = parts.ok_or_else(|| {
+                error!(InvalidArgument, "--boost {boost:?} must be a factor and a condition, as in 2:brand=Acme")
+            })?;
             rules.boost(condition, factor)?;
         }
         let has_any = !(self.conditions.is_empty() && self.max_per.is_empty() && self.boost.is_empty());

@@ -143,7 +143,13 @@ pub fn listed_items(dataset: &Dataset) -> Result<Ids> {
 
 impl<'a> Assortment<'a> {
     /// `items` starts with the [`listed_items`].
-    pub fn new(dataset: &'a Dataset, items: Ids, is_learned: Vec<bool>, precedent: Option<Precedent>, job: &Job) -> Result<Self> {
+    pub fn new(
+        dataset: &'a Dataset,
+        items: Ids,
+        is_learned: Vec<bool>,
+        precedent: Option<Precedent>,
+        job: &Job,
+    ) -> Result<Self> {
         let transforms = precedent.map(|precedent| precedent.transforms.clone()).unwrap_or_default();
         let mut assortment = Self { items, modalities: Vec::new(), schema: Schema::default(), transforms, is_learned };
         let calibrates = precedent.is_none() && job.settings.preset != Preset::Paper;
@@ -160,7 +166,12 @@ impl<'a> Assortment<'a> {
             assortment.add_lists(source)?;
         }
         let count = assortment.modalities.len();
-        ensure!(count <= limits::MODALITIES, Limit, "there are {count} modalities; the limit is {}", limits::MODALITIES);
+        ensure!(
+            count <= limits::MODALITIES,
+            Limit,
+            "there are {count} modalities; the limit is {}",
+            limits::MODALITIES
+        );
         Ok(assortment)
     }
 
@@ -198,11 +209,13 @@ impl<'a> Assortment<'a> {
         self.schema = Schema::of(catalog, &known, job)?;
         if precedent.is_none() {
             let item_of = self.items.intern_all(catalog.items())?;
-            let rows: Vec<u32> = (0..item_of.len() as u32).filter(|&row| self.is_learned(item_of[row as usize])).collect();
+            let rows: Vec<u32> =
+                (0..item_of.len() as u32).filter(|&row| self.is_learned(item_of[row as usize])).collect();
             self.transforms.texts = TextTransform::fit_all(catalog, &self.schema, &rows, job)?;
         }
         let rows: Vec<u32> = (0..catalog.items().len() as u32).collect();
-        let made: Vec<Features> = self.transforms.texts.iter().map(|text| text.apply(catalog, &rows, job)).collect::<Result<_>>()?;
+        let made: Vec<Features> =
+            self.transforms.texts.iter().map(|text| text.apply(catalog, &rows, job)).collect::<Result<_>>()?;
         for features in made {
             let name = features.name();
             let is_free = self.modalities.iter().all(|modality| modality.name != name);

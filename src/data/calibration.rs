@@ -54,7 +54,8 @@ fn moments_by_column(values: &Matrix, rows: &[u32]) -> Vec<Moments> {
 
 /// The highest variance among the columns that aren't outsized.
 fn usual_variance(columns: &[Moments]) -> f64 {
-    let mut variances: Vec<f64> = columns.iter().map(|column| column.variance).filter(|&variance| variance > 0.0).collect();
+    let mut variances: Vec<f64> =
+        columns.iter().map(|column| column.variance).filter(|&variance| variance > 0.0).collect();
     variances.sort_unstable_by(|a, b| b.total_cmp(a));
     let most_outsized = (variances.len() / COLUMNS_PER_OUTSIZED).max(2);
     let mut steps = variances.windows(2).take(most_outsized);

@@ -1,7 +1,12 @@
 //! What is known of items in one modality: feature vectors, or ready-made neighbour lists.
 
 use super::ids::Ids;
-use crate::{Matrix, Result, base::{limits, lists::Lists}, ensure, error, search::Hit};
+use crate::{
+    Matrix, Result,
+    base::{limits, lists::Lists},
+    ensure, error,
+    search::Hit,
+};
 
 /// Keeps a modality's name short enough for option names (`weight.NAME`) and messages.
 const MAX_NAME_BYTES: usize = 64;

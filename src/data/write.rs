@@ -30,7 +30,12 @@ fn needs_quotes(text: &[u8]) -> bool {
 }
 
 /// A row of two ids, a number, and any more cells.
-pub fn row<'a>(out: &mut dyn Write, ids: [&[u8]; 2], number: f32, more: impl IntoIterator<Item = &'a [u8]>) -> io::Result<()> {
+pub fn row<'a>(
+    out: &mut dyn Write,
+    ids: [&[u8]; 2],
+    number: f32,
+    more: impl IntoIterator<Item = &'a [u8]>,
+) -> io::Result<()> {
     for id in ids {
         cell(out, id)?;
         out.write_all(b"\t")?;

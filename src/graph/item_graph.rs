@@ -55,7 +55,11 @@ impl ItemGraph {
     pub(crate) fn from_content(dataset: &Dataset, finder: &neighbors::Finder, job: &Job) -> Result<Self> {
         let assortment = Assortment::new(dataset, assortment::listed_items(dataset)?, Vec::new(), None, job)?;
         let has_content = !assortment.modalities.is_empty();
-        ensure!(has_content, BadInput, "pruning needs features that differ between items, a catalog with text or labels, or neighbour lists");
+        ensure!(
+            has_content,
+            BadInput,
+            "pruning needs features that differ between items, a catalog with text or labels, or neighbour lists"
+        );
         weights::check_names(dataset, &assortment, &[], &job.settings)?;
         let mut modalities = neighbors::of_assortment(&assortment, job.settings.neighbors, None, finder, job)?;
         weights::set_given(&mut modalities, &job.settings)?;

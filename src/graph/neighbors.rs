@@ -39,7 +39,13 @@ pub fn scan(unit_rows: Matrix, items: &[u32], nearest: &Nearest, job: &Job) -> R
 }
 
 /// Each modality's neighbourhoods among the learned items, still without weights. A searched one has `size` items.
-pub fn of_assortment(assortment: &Assortment, size: usize, earlier: Option<Earlier>, finder: &Finder, job: &Job) -> Result<Vec<Neighborhoods>> {
+pub fn of_assortment(
+    assortment: &Assortment,
+    size: usize,
+    earlier: Option<Earlier>,
+    finder: &Finder,
+    job: &Job,
+) -> Result<Vec<Neighborhoods>> {
     let items = &assortment.items;
     let mut all = Vec::new();
     for modality in &assortment.modalities {

@@ -57,7 +57,12 @@ fn cosine(a: &[Hit], b: &[Hit]) -> f32 {
 }
 
 /// For each of `count` items, its `wanted` nearest others, nearest first. An item without terms has an empty vector.
-pub fn nearest<'a>(count: usize, vector_of: impl Fn(u32) -> &'a [Hit] + Sync, wanted: usize, job: &Job) -> Result<Lists<Hit>> {
+pub fn nearest<'a>(
+    count: usize,
+    vector_of: impl Fn(u32) -> &'a [Hit] + Sync,
+    wanted: usize,
+    job: &Job,
+) -> Result<Lists<Hit>> {
     let vectors = (0..count as u32).map(|item| (item, vector_of(item)));
     let term_count = vectors.clone().filter_map(|(_, vector)| Some(vector.last()?.row as usize + 1)).max();
     let postings = Postings::new(term_count.unwrap_or(0), vectors)?;

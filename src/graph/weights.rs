@@ -4,7 +4,12 @@ use super::Neighborhoods;
 use crate::{Dataset, Result, base::settings::Settings, data::assortment::Assortment, ensure};
 
 /// Every weight must name a modality of the dataset, or of a graph that comes with it.
-pub fn check_names(dataset: &Dataset, assortment: &Assortment, in_graph: &[Neighborhoods], settings: &Settings) -> Result<()> {
+pub fn check_names(
+    dataset: &Dataset,
+    assortment: &Assortment,
+    in_graph: &[Neighborhoods],
+    settings: &Settings,
+) -> Result<()> {
     let mut names: Vec<&str> = dataset.features().iter().map(|features| features.name()).collect();
     names.extend(assortment.modalities.iter().map(|modality| modality.name.as_str()));
     names.extend(in_graph.iter().map(|modality| modality.name.as_str()));

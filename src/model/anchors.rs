@@ -52,7 +52,9 @@ impl Anchors {
         let has_terms = self.postings.iter().any(|postings| !postings.0.is_empty());
         let slots = if has_terms { self.keys.len() } else { 0 };
         let propose = |(sums, found): &mut (Accumulator, Vec<Hit>), at: usize, proposed: &mut Vec<Hit>| {
-            for ((postings, terms), (_, share)) in self.postings.iter().zip(&projected.terms).zip(&content.layout.modalities) {
+            for ((postings, terms), (_, share)) in
+                self.postings.iter().zip(&projected.terms).zip(&content.layout.modalities)
+            {
                 found.clear();
                 postings.search(terms.get(rows[at] as usize), 0, sums, found);
                 Hit::keep_best(found, PROPOSED_BY_TERMS);

@@ -1,8 +1,8 @@
 //! Everything in a model, and finding an item's data in it.
 
 use super::{
-    activity::Activity, attributes::Attributes, dynamics::Dynamics, histories::Histories, placement::Placer, popularity::Popularity,
-    record::Record, segment::Segment, served::Served, training_state::StateSource,
+    activity::Activity, attributes::Attributes, dynamics::Dynamics, histories::Histories, placement::Placer,
+    popularity::Popularity, record::Record, segment::Segment, served::Served, training_state::StateSource,
 };
 use crate::{Id, Ids, Matrix, Result, base::lists::Lists, error, kernels::float, search::Hit};
 use foldhash::HashMap;

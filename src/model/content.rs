@@ -4,7 +4,13 @@ use super::{
     projection::Projection,
     tower::{Encoder, Trace},
 };
-use crate::{Matrix, Result, base::{job::Job, lists::Lists}, data::{assortment::ItemFeatures, transforms::Transforms}, kernels::float, search::Hit};
+use crate::{
+    Matrix, Result,
+    base::{job::Job, lists::Lists},
+    data::{assortment::ItemFeatures, transforms::Transforms},
+    kernels::float,
+    search::Hit,
+};
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 use std::ops::Range;

@@ -1,7 +1,6 @@
 //! How much an item without interactions is shown, beside the trained items that it is like.
 
 use crate::{Result, base::memory, data::assortment::ABSENT, kernels::float};
-use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
 
 /// This many new items may be nearest to the same trained one before they are a crowd. A product line often has a few.
@@ -19,28 +18,39 @@ pub struct Exposure {
     /// Of its [`crowding`].
     pub crowding: f32,
     pub constant: f32,
+    /// Up to this many such items get all of that. More of them share what this many would get.
+    pub room: f32,
 }
 
 impl Default for Exposure {
     fn default() -> Self {
-        // At -1 a crowd would share the odds of a few items. But a user who wants one of its members hardly wants a
-        // whole list of them, so they must all fall below the other things that the user wants.
-        Self { taste: 1.0, links: 1.0, standing: 1.0, crowding: -3.0, constant: 0.0 }
+        Self::USUAL
     }
 }
 
 impl Exposure {
+    /// With a crowding of -1, a crowd would share the odds of a few items. But a user who wants one of its members hardly
+    /// wants a whole list of them, so they must all fall below the other things that the user wants.
+    pub const USUAL: Self =
+        Self { taste: 1.0, links: 1.0, standing: 1.0, crowding: -3.0, constant: 0.0, room: f32::MAX };
+
     /// Keeps the items out of every list.
-    pub const HIDDEN: Self = Self { taste: 1.0, links: 0.0, standing: 0.0, crowding: 0.0, constant: -100.0 };
+    pub const HIDDEN: Self =
+        Self { taste: 1.0, links: 0.0, standing: 0.0, crowding: 0.0, constant: -100.0, room: f32::MAX };
 
     /// The bias of an item that is in no crowd. `unit` is what one in log-odds is in the model's scores.
     pub fn bias(&self, anchors_bias: f32, unit: f32) -> f32 {
         self.standing * anchors_bias + unit * self.constant
     }
 
-    /// What being in a crowd adds to that.
-    pub fn of_crowd(&self, crowding: f32, unit: f32) -> f32 {
-        unit * self.crowding * crowding
+    /// What being in a crowd, and one of `count` such items in all, adds to that.
+    pub fn of_crowd(&self, crowding: f32, count: usize, unit: f32) -> f32 {
+        unit * (self.crowding * crowding - self.dilution(count))
+    }
+
+    /// The log of how many times too many `count` items are.
+    pub fn dilution(&self, count: usize) -> f32 {
+        float::ln((count as f32 / self.room).max(1.0))
     }
 }
 
@@ -52,13 +62,14 @@ pub struct Exposures {
     pub added: Exposure,
 }
 
-/// For each item, the log of how many times too many items share its nearest anchor. That anchor may be [`ABSENT`].
-pub fn crowding(nearest_anchors: &[u32]) -> Result<Vec<f32>> {
-    let mut crowds: HashMap<u32, u32> = HashMap::default();
-    for &anchor in nearest_anchors.iter().filter(|&&anchor| anchor != ABSENT) {
-        crowds.try_reserve(1)?;
-        *crowds.entry(anchor).or_default() += 1;
+/// For each item, the log of how many times too many items share its nearest anchor. An anchor is one of
+/// `trained_items`, or [`ABSENT`] for an item in no crowd. Any other value stands for having none, which is one crowd too.
+pub fn crowding(nearest_anchors: &[u32], trained_items: usize) -> Result<Vec<f32>> {
+    let crowd_of = |anchor: u32| (anchor != ABSENT).then(|| trained_items.min(anchor as usize));
+    let mut sizes = memory::zeroed::<u32>(trained_items + 1)?;
+    for crowd in nearest_anchors.iter().filter_map(|&anchor| crowd_of(anchor)) {
+        sizes[crowd] += 1;
     }
-    let size = |anchor: &u32| crowds.get(anchor).map_or(0.0, |&size| size as f32);
-    memory::collect(nearest_anchors.iter().map(|anchor| float::ln((size(anchor) / UNCROWDED).max(1.0))))
+    let size = |anchor: u32| crowd_of(anchor).map_or(0.0, |crowd| sizes[crowd] as f32);
+    memory::collect(nearest_anchors.iter().map(|&anchor| float::ln((size(anchor) / UNCROWDED).max(1.0))))
 }

@@ -3,7 +3,11 @@
 //! A tower's output is too short to compete with trained items, so a new item is placed at the mean of its nearest
 //! trained items (the *anchors*), turned part of the way towards what the towers say.
 
-use super::{anchors::Anchors, content::{Content, Projected}, exposure::Exposures};
+use super::{
+    anchors::Anchors,
+    content::{Content, Projected},
+    exposure::Exposures,
+};
 use crate::{
     Matrix, Result,
     base::{job::Job, lists::Lists, memory},
@@ -45,7 +49,8 @@ impl LinkWeights {
 
     /// The positive links of a new item to its anchors, times `factor`. `users` counts those of each trained item.
     pub fn links(self, anchors: impl Iterator<Item = u32>, users: &[u32], factor: f32) -> impl Iterator<Item = Hit> {
-        let link = move |(rank, row): (usize, u32)| Hit { row, score: factor * self.between(rank, users[row as usize]) };
+        let link =
+            move |(rank, row): (usize, u32)| Hit { row, score: factor * self.between(rank, users[row as usize]) };
         anchors.enumerate().map(link).filter(|link| link.score > 0.0)
     }
 }

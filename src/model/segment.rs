@@ -37,11 +37,26 @@ pub struct Segment {
 impl Segment {
     /// The trained catalog, whose slots are its rows.
     pub fn first(ids: Ids, index: Index, links: Lists<Hit>) -> Self {
-        Self { first_row: 0, ids: ids.into(), index, links: links.into(), standings: Arc::default(), targets: Arc::default(), backlinks: Arc::default() }
+        Self {
+            first_row: 0,
+            ids: ids.into(),
+            index,
+            links: links.into(),
+            standings: Arc::default(),
+            targets: Arc::default(),
+            backlinks: Arc::default(),
+        }
     }
 
     /// `replaced` gives the rows of the slots after the new ones.
-    pub fn added(first_row: u32, ids: Ids, replaced: &[u32], index: Index, links: Lists<Hit>, standings: Vec<Standing>) -> Result<Self> {
+    pub fn added(
+        first_row: u32,
+        ids: Ids,
+        replaced: &[u32],
+        index: Index,
+        links: Lists<Hit>,
+        standings: Vec<Standing>,
+    ) -> Result<Self> {
         let mut rows = memory::with_capacity(index.len())?;
         rows.extend(first_row..first_row + ids.len() as u32);
         rows.extend(replaced);

@@ -36,7 +36,11 @@ impl<'a> Legend<'a> {
     /// Takes the commonest label of the items that have no colour yet, again and again.
     fn of(attribute: &'a Attribute, items: &[u32]) -> Self {
         let mut legend = Self { attribute, codes: Vec::new() };
-        let universal: Vec<u32> = legend.counts(items).filter(|&(_, count)| count as f64 > LARGEST_SHARE * items.len() as f64).map(|(code, _)| code).collect();
+        let universal: Vec<u32> = legend
+            .counts(items)
+            .filter(|&(_, count)| count as f64 > LARGEST_SHARE * items.len() as f64)
+            .map(|(code, _)| code)
+            .collect();
         while legend.codes.len() < HUES.len() {
             let telling = legend.counts(items).filter(|(code, _)| !universal.contains(code));
             let Some((code, _)) = telling.max_by_key(|&(code, count)| (count, Reverse(code))) else { break };
@@ -63,7 +67,9 @@ impl<'a> Legend<'a> {
 
     fn label(&self, code: u32) -> String {
         match &self.attribute.values {
-            Values::Labels { names, .. } | Values::LabelLists { names, .. } => names.id(code).to_string().chars().take(LABEL_CHARS).collect(),
+            Values::Labels { names, .. } | Values::LabelLists { names, .. } => {
+                names.id(code).to_string().chars().take(LABEL_CHARS).collect()
+            }
             Values::Numbers(_) => String::new(),
         }
     }

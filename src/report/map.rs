@@ -1,6 +1,10 @@
 //! The section with a 2-D map of the most popular items.
 
-use super::{colors::{self, Legend}, layout, subject::Subject};
+use super::{
+    colors::{self, Legend},
+    layout,
+    subject::Subject,
+};
 use crate::{Matrix, Result, base::job::Job, kernels::float};
 use maud::{Markup, html};
 

@@ -44,7 +44,8 @@ fn choose_examples(subject: &Subject) -> Vec<u32> {
     let popular = subject.items_by_popularity().iter().copied();
     let connected = popular.filter(|&item| !kept_neighbors(subject, item).is_empty());
     // Only an item that lost a neighbour shows what pruning does.
-    let mut shortlist: Vec<u32> = connected.clone().filter(|&item| lost_a_neighbor(subject, item)).take(SHORTLIST).collect();
+    let mut shortlist: Vec<u32> =
+        connected.clone().filter(|&item| lost_a_neighbor(subject, item)).take(SHORTLIST).collect();
     if shortlist.is_empty() {
         shortlist = connected.take(SHORTLIST).collect();
     }

@@ -1,6 +1,10 @@
 //! What the sections of the report read from a model, beyond its public methods.
 
-use crate::{Id, Ids, Model, Result, base::job::Job, model::{attributes::Attribute, training_state::TrainingState}};
+use crate::{
+    Id, Ids, Model, Result,
+    base::job::Job,
+    model::{attributes::Attribute, training_state::TrainingState},
+};
 use std::sync::Arc;
 
 /// The model that the report is about, with the titles of its items.

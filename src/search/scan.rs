@@ -109,7 +109,8 @@ pub fn each_with_bonuses<'a>(
             queries.row(query).clone_into(&mut search.probe.vector);
             search.probe.bias_weight = 1.0;
             search.begin(isa, wanted(query), None);
-            let (slots, amounts): (Vec<u32>, Vec<f32>) = bonuses(query).iter().map(|bonus| (bonus.row, bonus.score)).unzip();
+            let (slots, amounts): (Vec<u32>, Vec<f32>) =
+                bonuses(query).iter().map(|bonus| (bonus.row, bonus.score)).unzip();
             search.offer(isa, index, &slots, &amounts);
         }
         scan(isa, index, searches, |_, member, slot| {

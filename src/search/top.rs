@@ -9,7 +9,10 @@ use super::{
     shaping::Cap,
     threshold::{Threshold, retain},
 };
-use crate::kernels::{Isa, float, int8::{BLOCK, Lane}};
+use crate::kernels::{
+    Isa, float,
+    int8::{BLOCK, Lane},
+};
 use std::sync::Arc;
 
 /// Survivors wait until there are this many, so that their cache misses overlap.

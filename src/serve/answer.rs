@@ -5,7 +5,10 @@ use crate::{
     Result,
     data::assortment::ABSENT,
     kernels::float,
-    model::{artifact::{Artifact, LinkTable}, recency::WeightedHistory},
+    model::{
+        artifact::{Artifact, LinkTable},
+        recency::WeightedHistory,
+    },
     search::Hit,
 };
 

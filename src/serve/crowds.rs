@@ -1,4 +1,4 @@
-//! Lowering the biases of added items that crowd around one trained item.
+//! Lowering the biases of added items when there are many of them, in all or around one trained item.
 
 use crate::{
     Result,
@@ -7,6 +7,7 @@ use crate::{
     model::{
         artifact::{Artifact, Location},
         exposure,
+        segment::Standing,
     },
 };
 use std::sync::Arc;
@@ -24,10 +25,15 @@ pub fn recount(artifact: &mut Artifact) -> Result<()> {
         }
     }
 
-    let mut crowding = exposure::crowding(&anchors)?.into_iter();
+    let count = anchors.iter().filter(|&&anchor| anchor != ABSENT).count();
+    let mut crowding = exposure::crowding(&anchors, artifact.first_segment().ids.len())?.into_iter();
     for segment in artifact.segments.iter_mut().filter(|segment| !segment.standings.is_empty()) {
         let standings = segment.standings.iter().zip(crowding.by_ref());
-        let biases = memory::collect(standings.map(|(standing, crowding)| standing.bias + exposure.of_crowd(crowding, unit)))?;
+        let bias = |(standing, crowding): (&Standing, f32)| match standing.anchor {
+            ABSENT => standing.bias,
+            _ => standing.bias + exposure.of_crowd(crowding, count, unit),
+        };
+        let biases = memory::collect(standings.map(bias))?;
         if biases != segment.index.biases() {
             *segment = Arc::new(segment.with_biases(biases)?);
         }

@@ -6,11 +6,11 @@ use crate::{
     base::{job::Job, lists::Lists, settings::Space},
     data::assortment::{ItemFeatures, intern_rows},
     ensure, error,
+    kernels::float,
     model::{
         content::Projected,
         placement::{self, Placer},
     },
-    kernels::float,
     search::{Embeddings, Hit},
 };
 
@@ -204,7 +204,11 @@ impl Model {
                 widths[at]
             );
             ensure!(matched[at].is_none(), InvalidArgument, "the features {name:?} are given twice");
-            matched[at] = Some(ItemFeatures::new(self.placer()?.content.transforms.calibrated(source)?, item_rows, items.ids.len())?);
+            matched[at] = Some(ItemFeatures::new(
+                self.placer()?.content.transforms.calibrated(source)?,
+                item_rows,
+                items.ids.len(),
+            )?);
         }
         Ok(matched)
     }

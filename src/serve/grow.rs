@@ -38,7 +38,8 @@ impl Model {
             let schema = Schema::of(catalog, &self.artifact.attributes.schema, job)?;
             let made = self.features_from(catalog, features, job)?;
             let all: Vec<&Features> = features.iter().copied().chain(&made).collect();
-            let mut artifact = if all.is_empty() { self.artifact.clone() } else { self.grown(&NewItems::new(&all)?, job)? };
+            let mut artifact =
+                if all.is_empty() { self.artifact.clone() } else { self.grown(&NewItems::new(&all)?, job)? };
 
             let rows = memory::collect(catalog.items().iter().map(|id| artifact.item_row(id).unwrap_or(ABSENT)))?;
             report_skipped(catalog, &rows, job)?;
@@ -86,7 +87,8 @@ impl Model {
             let exposure = newcomer.map_or_else(Exposure::default, |placer| placer.exposures.added);
             float::scale(placed.items.vectors.row_mut(at), exposure.taste);
             let anchor = newcomer.map_or(ABSENT, |_| placement::nearest_anchor(anchors));
-            standings.extend(placed.items.biases.get(at).map(|&bias| Standing { anchor, bias: exposure.bias(bias, unit) }));
+            standings
+                .extend(placed.items.biases.get(at).map(|&bias| Standing { anchor, bias: exposure.bias(bias, unit) }));
             // An item that is replaced finds itself among its anchors.
             let others = anchors.iter().map(|anchor| anchor.row).filter(|&anchor| anchor != row);
             links.push(&link_weights.links(others, &trained.popularity.counts, exposure.links).collect::<Vec<_>>())?;

@@ -3,7 +3,10 @@
 use crate::{
     Result,
     base::memory,
-    model::{artifact::{Artifact, LinkTable}, recency::WeightedHistory},
+    model::{
+        artifact::{Artifact, LinkTable},
+        recency::WeightedHistory,
+    },
     search::Hit,
 };
 
@@ -61,7 +64,12 @@ impl LinkSums {
             artifact.prefetch_links(table, item.row);
         }
         for item in history.chosen() {
-            artifact.links(table, item.row, |count| history.links_used(item, count), |links| self.add(item.weight, links));
+            artifact.links(
+                table,
+                item.row,
+                |count| history.links_used(item, count),
+                |links| self.add(item.weight, links),
+            );
         }
         Ok(())
     }

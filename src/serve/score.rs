@@ -15,8 +15,11 @@ impl Model {
         let count = candidates.len();
         let room = scores.len();
         ensure!(room >= count, InvalidArgument, "there are {count} candidates but room for {room} scores");
-        let is_unfiltered =
-            query.exclude.is_none() && query.filters.is_empty() && query.offset == 0 && !query.buy_again && query.rules.is_none_or(Rules::only_boosts);
+        let is_unfiltered = query.exclude.is_none()
+            && query.filters.is_empty()
+            && query.offset == 0
+            && !query.buy_again
+            && query.rules.is_none_or(Rules::only_boosts);
         ensure!(
             is_unfiltered,
             InvalidArgument,

@@ -1,6 +1,12 @@
 //! From learned vectors and a log to a model that serves.
 
-use super::{evidence::Evidence, prepare::Prepared, recipe::Ranking, unsold::{self, Unsold}, weighing::Weighing};
+use super::{
+    evidence::Evidence,
+    prepare::Prepared,
+    recipe::Ranking,
+    unsold::{self, Unsold},
+    weighing::Weighing,
+};
 use crate::{
     Matrix, Model, Result,
     base::{job::Job, lists::Lists, memory},
@@ -11,13 +17,13 @@ use crate::{
     kernels::float,
     model::{
         activity::Activity,
+        anchors::Anchors,
         artifact::{Artifact, Trained, Users},
         content::Content,
         dynamics::Dynamics,
+        exposure::{Exposure, Exposures},
         forecaster::Forecaster,
         histories::Histories,
-        exposure::{Exposure, Exposures},
-        anchors::Anchors,
         placement::{self, LinkWeights, Placer},
         popularity::Popularity,
         recency::{Directions, Recency, WeightedHistory},
@@ -220,7 +226,9 @@ impl<'a> ModelBuilder<'a> {
     fn place_unsold(&self, scoring: &mut Scoring, exposure: Exposure, unit: f32) -> Result<()> {
         let Prepared { content, projected, .. } = self.prepared;
         let rows = &self.unsold.rows;
-        let turn = |vectors: &mut Matrix| placement::turn_towards_towers(vectors, self.blend(), content, projected, rows, self.job);
+        let turn = |vectors: &mut Matrix| {
+            placement::turn_towards_towers(vectors, self.blend(), content, projected, rows, self.job)
+        };
         self.unsold.place(&mut scoring.items, exposure, unit, turn)?;
         let links = std::mem::take(&mut scoring.links);
         scoring.links = self.unsold.linked(links, scoring.link_weights, exposure.links, &self.popularity.counts)?;

@@ -15,22 +15,22 @@ use super::{
 use crate::{
     Dataset, Ids, ItemGraph, Result,
     base::{job::Job, memory},
-    ensure,
     data::{
         assortment::{self, ABSENT, Assortment},
-        text,
         log::{Choices, Log},
         split::{Scheme, Splits},
         strengths::Strengths,
+        text,
     },
+    ensure,
     graph::{
         Neighborhoods,
         neighbors::{self, Earlier},
         weights,
     },
     model::{
-        content::{Content, Projected},
         attributes::Attributes,
+        content::{Content, Projected},
         popularity::Popularity,
         projection::Projection,
         record::ModalityRecord,
@@ -103,9 +103,13 @@ impl<'a> Prepared<'a> {
 
         let (graph, modalities) = match given_graph {
             Some(given) if given.modalities.is_empty() => (edges_over(given, &assortment, job)?, Vec::new()),
-            Some(given) if !assortment.learns_all() => {
-                weigh_and_prune(among_learned(given, &assortment, processor, job)?, &assortment, &choices, &recipe, job)?
-            }
+            Some(given) if !assortment.learns_all() => weigh_and_prune(
+                among_learned(given, &assortment, processor, job)?,
+                &assortment,
+                &choices,
+                &recipe,
+                job,
+            )?,
             Some(given) => {
                 weigh_and_prune(neighborhoods_over(given, &assortment, job)?, &assortment, &choices, &recipe, job)?
             }
@@ -168,7 +172,8 @@ impl<'a> Prepared<'a> {
 fn can_place_unsold(dataset: &Dataset, given_graph: Option<&ItemGraph>, job: &Job) -> bool {
     let has_features = |modality: &Neighborhoods| {
         let is_from_catalog = dataset.catalog().is_some() && text::MODALITIES.contains(&modality.name.as_str());
-        modality.were_searched() && (is_from_catalog || dataset.features().iter().any(|given| given.name() == modality.name))
+        modality.were_searched()
+            && (is_from_catalog || dataset.features().iter().any(|given| given.name() == modality.name))
     };
     let can_search = |graph: &ItemGraph| !graph.modalities.is_empty() && graph.modalities.iter().all(has_features);
     recipe::is_default_method(&job.settings) && dataset.neighbors().is_empty() && given_graph.is_none_or(can_search)
@@ -177,7 +182,8 @@ fn can_place_unsold(dataset: &Dataset, given_graph: Option<&ItemGraph>, job: &Jo
 fn check_catalog(dataset: &Dataset, items: &Ids, is_sold: &[bool], job: &Job) -> Result<()> {
     let Some(catalog) = dataset.catalog() else { return Ok(()) };
     let is_listed = |&item: &u32| catalog.items().row(items.id(item)).is_some();
-    let (listed, unlisted): (Vec<u32>, Vec<u32>) = (0..items.len() as u32).filter(|&item| is_sold[item as usize]).partition(is_listed);
+    let (listed, unlisted): (Vec<u32>, Vec<u32>) =
+        (0..items.len() as u32).filter(|&item| is_sold[item as usize]).partition(is_listed);
     let Some(&first) = unlisted.first() else { return Ok(()) };
     let text = format!(
         "{} of the {} items in the interactions, such as \"{}\", are not in the catalog, whose first is \"{}\"",
@@ -196,7 +202,13 @@ fn attributes_of(dataset: &Dataset, assortment: &Assortment, job: &Job) -> Resul
     Attributes::default().updated(catalog, &assortment.schema, &rows, job)
 }
 
-fn check_size(assortment: &Assortment, choices: &Choices, recipe: &Recipe, processor: Processor, job: &Job) -> Result<()> {
+fn check_size(
+    assortment: &Assortment,
+    choices: &Choices,
+    recipe: &Recipe,
+    processor: Processor,
+    job: &Job,
+) -> Result<()> {
     let items = assortment.items.len();
     let mut inputs = 0;
     for features in assortment.features() {
@@ -234,7 +246,12 @@ fn neighborhoods_over(given: &ItemGraph, assortment: &Assortment, job: &Job) -> 
 }
 
 /// A given graph's neighbourhoods, in which the places of the items that aren't learned go to the next nearest.
-fn among_learned(given: &ItemGraph, assortment: &Assortment, processor: Processor, job: &Job) -> Result<Vec<Neighborhoods>> {
+fn among_learned(
+    given: &ItemGraph,
+    assortment: &Assortment,
+    processor: Processor,
+    job: &Job,
+) -> Result<Vec<Neighborhoods>> {
     let earlier = Earlier { items: &given.items, modalities: &given.modalities };
     let size = given.options.get("neighbors").and_then(|size| size.parse().ok()).unwrap_or(job.settings.neighbors);
     let mut found = neighbors::of_assortment(assortment, size, Some(earlier), &*processor.neighbor_finder(), job)?;

@@ -135,7 +135,12 @@ impl<'a> Session<'a> {
     }
 
     /// Calls `work` with the problem of the learned items.
-    fn with_problem<T>(&self, recipe: &Recipe, choices: &Choices, work: impl FnOnce(&Problem) -> Result<T>) -> Result<T> {
+    fn with_problem<T>(
+        &self,
+        recipe: &Recipe,
+        choices: &Choices,
+        work: impl FnOnce(&Problem) -> Result<T>,
+    ) -> Result<T> {
         let Prepared { graph, content, projected, learned_items, .. } = self.prepared;
         let choices = learned_items.choices(choices)?;
         let pruned = learned_items.graph(&graph.pruned)?;
@@ -151,7 +156,9 @@ impl<'a> Session<'a> {
         let mut learned = self.with_problem(recipe, choices, |problem| match *processor {
             Processor::Fused => fit::fit(Fused::new(problem)?, problem, start, schedule, self.job),
             #[cfg(feature = "torch")]
-            Processor::Torch(device) => fit::fit(super::torch::Torch::new(problem, device)?, problem, start, schedule, self.job),
+            Processor::Torch(device) => {
+                fit::fit(super::torch::Torch::new(problem, device)?, problem, start, schedule, self.job)
+            }
         })?;
         learned_items.widen(&mut learned.weights, whole_table);
         Ok(learned)

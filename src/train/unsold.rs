@@ -7,7 +7,7 @@ use crate::{
     model::{
         anchors::Anchors,
         content::{Content, Projected},
-        exposure::{self, Exposure},
+        exposure::{self, Exposure, Exposures},
         placement::{self, LinkWeights},
     },
     search::{Embeddings, Hit},
@@ -16,6 +16,14 @@ use crate::{
 /// An item keeps links to this many of the unsold items that are anchored at it. Most of a catalog may be unsold, and
 /// more would only slow every query down.
 const LINKS_TO_UNSOLD: usize = 16;
+
+/// Where the log doesn't show how new items sell, a season's worth of them may be added before they dilute each other:
+/// this share of the items that have sold, or a shelf's worth in a small shop.
+const USUAL_ROOM_SHARE: f32 = 0.125;
+const LEAST_ROOM: f32 = 20.0;
+
+/// An item that was on offer and didn't sell is a worse bet than a new one. Fits on young synthetic shops give about this.
+const USUAL_UNSOLD: Exposure = Exposure { links: 0.5, constant: -0.5, ..Exposure::USUAL };
 
 #[derive(Default)]
 pub struct Unsold {
@@ -33,6 +41,19 @@ pub fn divide(projected: &Projected, counts: &[u32]) -> (Vec<u32>, Vec<u32>) {
     if sold.is_empty() { (unsold, sold) } else { (sold, unsold) }
 }
 
+/// The exposures that counting gives. `counts` are each item's users.
+pub fn usual_exposures(counts: &[u32]) -> Exposures {
+    // By Good and Turing's estimate, all the unsold items together will be chosen about as often as the items that have
+    // one user so far.
+    let singles = counts.iter().filter(|&&count| count == 1).count();
+    let sold = counts.iter().filter(|&&count| count > 0).count();
+    let room_for_added = (USUAL_ROOM_SHARE * sold as f32).max(LEAST_ROOM);
+    Exposures {
+        unsold: Exposure { room: (singles + 1) as f32, ..USUAL_UNSOLD },
+        added: Exposure { room: room_for_added, ..Exposure::default() },
+    }
+}
+
 impl Unsold {
     pub fn find(content: &Content, projected: &Projected, counts: &[u32], job: &Job) -> Result<Self> {
         let (sold, rows) = divide(projected, counts);
@@ -41,19 +62,6 @@ impl Unsold {
         }
         let anchors = Anchors::new(content, projected, &sold, job)?.nearest(content, projected, &rows, job)?;
         Ok(Self { rows, anchors })
-    }
-
-    /// For each of the rows.
-    pub fn crowding(&self) -> Result<Vec<f32>> {
-        exposure::crowding(&memory::collect(self.anchors.iter().map(placement::nearest_anchor))?)
-    }
-
-    /// The exposure that counting gives. By Good and Turing's estimate, all the unsold items together will be chosen
-    /// about as often as the items that have one user so far.
-    pub fn usual_exposure(&self, counts: &[u32]) -> Exposure {
-        let singles = counts.iter().filter(|&&count| count == 1).count();
-        let share = (singles + 1) as f32 / self.rows.len().max(1) as f32;
-        Exposure { constant: share.min(1.0).ln(), ..Exposure::default() }
     }
 
     /// Overwrites their vectors and biases among `items`. `adjust` may change the vectors first. `unit` is what one in
@@ -69,8 +77,10 @@ impl Unsold {
         adjust(&mut placed.vectors)?;
         float::scale(placed.vectors.values_mut(), exposure.taste);
         items.vectors.set_rows(&self.rows, &placed.vectors);
-        for ((&row, bias), crowding) in self.rows.iter().zip(placed.biases).zip(self.crowding()?) {
-            items.biases[row as usize] = exposure.bias(bias, unit) + exposure.of_crowd(crowding, unit);
+        let nearest = memory::collect(self.anchors.iter().map(placement::nearest_anchor))?;
+        let crowding = exposure::crowding(&nearest, items.vectors.rows())?;
+        for ((&row, bias), crowding) in self.rows.iter().zip(placed.biases).zip(crowding) {
+            items.biases[row as usize] = exposure.bias(bias, unit) + exposure.of_crowd(crowding, self.rows.len(), unit);
         }
         Ok(())
     }
@@ -87,7 +97,8 @@ impl Unsold {
         let mut to_anchors = Vec::new();
         for (&row, anchors) in self.rows.iter().zip(self.anchors.iter()) {
             to_anchors.try_reserve(anchors.len())?;
-            to_anchors.extend(weights.links(anchors.iter().map(|anchor| anchor.row), counts, factor).map(|link| (row, link)));
+            to_anchors
+                .extend(weights.links(anchors.iter().map(|anchor| anchor.row), counts, factor).map(|link| (row, link)));
         }
         let both_ways = to_anchors.iter().flat_map(|&(row, link)| [(row, link), (link.row, Hit { row, ..link })]);
         let new_links = Lists::group(links.len(), both_ways)?;

@@ -1,6 +1,10 @@
 //! Judging the weights between epochs.
 
-use super::{learned_items::LearnedItems, problem::Problem, unsold::Unsold};
+use super::{
+    learned_items::LearnedItems,
+    problem::Problem,
+    unsold::{self, Unsold},
+};
 use crate::{
     Matrix, Result,
     base::{job::Job, lists::Lists},
@@ -33,9 +37,16 @@ pub struct WholeCatalog<'a> {
 
 impl WholeCatalog<'_> {
     /// As [`rank_on_cpu`], by the catalog's rows.
-    pub fn rank(&self, problem: &Problem, vectors: &Matrix, users: &[u32], count: usize, job: &Job) -> Result<Lists<u32>> {
+    pub fn rank(
+        &self,
+        problem: &Problem,
+        vectors: &Matrix,
+        users: &[u32],
+        count: usize,
+        job: &Job,
+    ) -> Result<Lists<u32>> {
         let mut items = self.learned_items.all_items(vectors, &problem.biases)?;
-        let exposure = self.unsold.usual_exposure(&Popularity::count(self.histories, items.vectors.rows())?);
+        let exposure = unsold::usual_exposures(&Popularity::count(self.histories, items.vectors.rows())?).unsold;
         self.unsold.place(&mut items, exposure, self.temperature, |_| Ok(()))?;
         rank(items, vectors, self.histories, users, count, job)
     }
@@ -60,7 +71,14 @@ pub fn rank_on_cpu(problem: &Problem, vectors: &Matrix, users: &[u32], count: us
 }
 
 /// `vectors` start with the users'.
-fn rank(items: Embeddings, vectors: &Matrix, histories: &Lists<u32>, users: &[u32], count: usize, job: &Job) -> Result<Lists<u32>> {
+fn rank(
+    items: Embeddings,
+    vectors: &Matrix,
+    histories: &Lists<u32>,
+    users: &[u32],
+    count: usize,
+    job: &Job,
+) -> Result<Lists<u32>> {
     let mut queries = vectors.select(users)?;
     // Biases are in the units of a cosine.
     if !items.biases.is_empty() {

@@ -7,7 +7,10 @@ use super::{
 use crate::{
     Ids, Matrix, Result,
     base::job::Job,
-    data::{assortment::{Assortment, Precedent}, transforms::Transforms},
+    data::{
+        assortment::{Assortment, Precedent},
+        transforms::Transforms,
+    },
     ensure,
     graph::neighbors::Earlier,
     model::{
@@ -89,7 +92,8 @@ impl WarmStart {
             "warm_start: the earlier model is of another method or width; train with the same options"
         );
         let known_users = copy_known(&mut weights[USERS], users, &self.state.user_table, &trained.users.ids);
-        let known_items = copy_known(&mut weights[ITEMS], items, &self.state.item_table, &self.artifact.first_segment().ids);
+        let known_items =
+            copy_known(&mut weights[ITEMS], items, &self.state.item_table, &self.artifact.first_segment().ids);
         let item_count = items.len();
         ensure!(
             2 * known_items >= item_count,

@@ -74,6 +74,7 @@ static void test_null_handles(void) {
     CHECK(tmlp_graph_item_id(NULL, 0).size == 0);
     CHECK(!tmlp_model_item_id(NULL, 0).data);
     CHECK(!tmlp_model_user_id(NULL, 0).data);
+    CHECK(!tmlp_model_item_title(NULL, 0).data);
     CHECK(!tmlp_model_metadata(NULL, "x").data);
     CHECK(!tmlp_model_describe(NULL).data);
     CHECK(strlen(tmlp_version()) >= 5);
@@ -85,12 +86,15 @@ static void test_null_handles(void) {
     tmlp_graph_free(NULL);
     tmlp_model_free(NULL);
     tmlp_filter_free(NULL);
+    tmlp_catalog_free(NULL);
+    tmlp_rules_free(NULL);
     tmlp_scratch_free(NULL);
     INVALID("out is NULL", tmlp_options_new, NULL);
     INVALID("out is NULL", tmlp_options_copy, NULL, NULL);
     INVALID("out is NULL", tmlp_cancel_new, NULL);
     INVALID("out is NULL", tmlp_dataset_new, NULL);
     INVALID("out is NULL", tmlp_scratch_new, NULL);
+    INVALID("out is NULL", tmlp_rules_new, NULL);
     CHECK(tmlp_scratch_new(NULL, NULL) == TMLP_INVALID_ARGUMENT);
 }
 
@@ -438,6 +442,86 @@ static void test_filter_and_scratch(const tmlp_model *model) {
     tmlp_filter_free(filter);
 }
 
+static tmlp_catalog *make_catalog(const char *table_path) {
+    const double prices[] = {5, NAN, 20};
+    const double infinite[] = {1, 2, INFINITY};
+    const tmlp_ids titles = {"Red kettleBlue tent", (const uint64_t[]){0, 10, 10, 19}, 3};
+    tmlp_catalog *catalog;
+    INVALID("path is NULL", tmlp_catalog_read, NULL, NULL, &catalog);
+    INVALID("out is NULL", tmlp_catalog_read, table_path, NULL, NULL);
+    OK(tmlp_catalog_read, table_path, NULL, &catalog);
+    tmlp_catalog_free(catalog);
+    INVALID("items is NULL", tmlp_catalog_new, NULL, &catalog);
+    INVALID("out is NULL", tmlp_catalog_new, &three, NULL);
+    FAILS(TMLP_BAD_INPUT, "no items", tmlp_catalog_new, &empty, &catalog);
+    EACH_BAD_LIST(tmlp_catalog_new, bad, &catalog)
+    OK(tmlp_catalog_new, &three, &catalog);
+    INVALID("catalog is NULL", tmlp_catalog_add_text, NULL, "title", &titles);
+    INVALID("name is NULL", tmlp_catalog_add_text, catalog, NULL, &titles);
+    INVALID("values is NULL", tmlp_catalog_add_text, catalog, "title", NULL);
+    INVALID("1 values for 3 items", tmlp_catalog_add_text, catalog, "title", &one);
+    EACH_BAD_LIST(tmlp_catalog_add_text, catalog, "title", bad)
+    OK(tmlp_catalog_add_text, catalog, "title", &titles);
+    INVALID("catalog is NULL", tmlp_catalog_add_numbers, NULL, "price", prices, 3);
+    INVALID("name is NULL", tmlp_catalog_add_numbers, catalog, NULL, prices, 3);
+    INVALID("values is NULL", tmlp_catalog_add_numbers, catalog, "price", NULL, 3);
+    FAILS(TMLP_BAD_INPUT, "inf", tmlp_catalog_add_numbers, catalog, "price", infinite, 3);
+    FAILS(TMLP_BAD_INPUT, "two columns", tmlp_catalog_add_numbers, catalog, "title", prices, 3);
+    OK(tmlp_catalog_add_numbers, catalog, "price", prices, 3);
+    return catalog;
+}
+
+static tmlp_rules *make_rules(void) {
+    tmlp_rules *rules;
+    OK(tmlp_rules_new, &rules);
+    INVALID("rules is NULL", tmlp_rules_where, NULL, "price>1");
+    INVALID("condition is NULL", tmlp_rules_where, rules, NULL);
+    INVALID("is empty", tmlp_rules_where, rules, "price>");
+    OK(tmlp_rules_where, rules, "price>1");
+    INVALID("rules is NULL", tmlp_rules_max_per, NULL, "price", 1);
+    INVALID("attribute is NULL", tmlp_rules_max_per, rules, NULL, 1);
+    INVALID("at least 1", tmlp_rules_max_per, rules, "price", 0);
+    OK(tmlp_rules_max_per, rules, "price", SIZE_MAX);
+    INVALID("rules is NULL", tmlp_rules_boost, NULL, "price>9", 2);
+    INVALID("condition is NULL", tmlp_rules_boost, rules, NULL, 2);
+    INVALID("factor is NaN", tmlp_rules_boost, rules, "price>9", NAN);
+    OK(tmlp_rules_boost, rules, "price>9", 1e9f);
+    INVALID("rules is NULL", tmlp_rules_boost_items, NULL, &one, 2);
+    INVALID("items is NULL", tmlp_rules_boost_items, rules, NULL, 2);
+    EACH_BAD_LIST(tmlp_rules_boost_items, rules, bad, 2)
+    OK(tmlp_rules_boost_items, rules, &one, 2);
+    return rules;
+}
+
+static void test_catalog_and_rules(const tmlp_model *model, tmlp_dataset *dataset, const char *table_path) {
+    tmlp_catalog *catalog = make_catalog(table_path);
+    tmlp_model *updated;
+    INVALID("dataset is NULL", tmlp_dataset_add_catalog, NULL, catalog);
+    INVALID("catalog is NULL", tmlp_dataset_add_catalog, dataset, NULL);
+    OK(tmlp_dataset_add_catalog, dataset, catalog);
+    INVALID("has a catalog already", tmlp_dataset_add_catalog, dataset, catalog);
+    INVALID("model is NULL", tmlp_model_add_catalog, NULL, catalog, NULL, 0, NULL, &updated);
+    INVALID("catalog is NULL", tmlp_model_add_catalog, model, NULL, NULL, 0, NULL, &updated);
+    INVALID("features is NULL", tmlp_model_add_catalog, model, catalog, NULL, 1, NULL, &updated);
+    INVALID("out is NULL", tmlp_model_add_catalog, model, catalog, NULL, 0, NULL, NULL);
+    OK(tmlp_model_add_catalog, model, catalog, NULL, 0, NULL, &updated);
+    tmlp_catalog_free(catalog);
+
+    tmlp_rules *rules = make_rules();
+    const tmlp_query query = {.struct_size = sizeof query, .user = &one, .rules = rules, .flags = TMLP_INCLUDE_SEEN};
+    uint32_t rows[3];
+    uint64_t ids[3];
+    tmlp_result result = {.struct_size = sizeof result, .capacity = 3, .rows = rows, .ids = ids};
+    INVALID("no attribute \"price\"", tmlp_topn, model, &query, &result);
+    OK(tmlp_topn, updated, &query, &result);
+    CHECK(result.count == 2);
+    CHECK(ids[0] == 3);
+    CHECK(tmlp_model_item_title(updated, rows[0]).size == strlen("Blue tent"));
+    CHECK(!tmlp_model_item_title(updated, TMLP_NO_ROW).data);
+    tmlp_rules_free(rules);
+    tmlp_model_free(updated);
+}
+
 int main(int argc, char **argv) {
     if (argc != 5) return 2;
     test_null_handles();
@@ -451,6 +535,7 @@ int main(int argc, char **argv) {
     test_new_items(model, argv[2]);
     test_queries(model);
     test_filter_and_scratch(model);
+    test_catalog_and_rules(model, dataset, argv[4]);
     tmlp_features_free(vectors);
     tmlp_dataset_free(dataset);
     tmlp_model_free(model);

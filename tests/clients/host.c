@@ -39,10 +39,11 @@ int posix_memalign(void **out, size_t alignment, size_t size) {
     return *out ? 0 : ENOMEM;
 }
 
-enum { TOP = 10, KINDS = 8 };
+enum { TOP = 10, KINDS = 10 };
 
 static tmlp_model *model;
 static tmlp_filter *filter;
+static tmlp_rules *rules;
 static int stopping;
 
 // Asks one of each kind of query, and returns a digest of the answers.
@@ -60,6 +61,8 @@ static uint64_t ask_everything(tmlp_scratch *scratch) {
         {.vector = vector, .vector_width = tmlp_model_width(model)},
         {.user = &stranger, .flags = TMLP_FALLBACK},
         {.user = &one, .filters = (const tmlp_filter *const *)&filter, .filter_count = 1},
+        {.user = &one, .rules = rules},
+        {.user = &stranger, .rules = rules, .flags = TMLP_FALLBACK},
         {.user = &one, .candidates = &some},
     };
     uint32_t rows[TOP], reasons[TOP];
@@ -96,6 +99,25 @@ static void ask_in_a_batch(void) {
     assert(result.count == 1);
 }
 
+// Gives the model's first items a size, and makes rules about it.
+static void add_rules(void) {
+    enum { COUNT = 100 };
+    uint64_t items[COUNT];
+    double sizes[COUNT];
+    tmlp_catalog *catalog;
+    for (int at = 0; at < COUNT; at++) {
+        items[at] = at;
+        sizes[at] = at % 7;
+    }
+    assert(tmlp_catalog_new(&(tmlp_ids){items, NULL, COUNT}, &catalog, NULL) == TMLP_OK);
+    assert(tmlp_catalog_add_numbers(catalog, "size", sizes, COUNT, NULL) == TMLP_OK);
+    assert(tmlp_model_add_catalog(model, catalog, NULL, 0, NULL, &model, NULL) == TMLP_OK);
+    assert(tmlp_rules_new(&rules, NULL) == TMLP_OK);
+    assert(tmlp_rules_where(rules, "size>0", NULL) == TMLP_OK);
+    assert(tmlp_rules_max_per(rules, "size", 2, NULL) == TMLP_OK);
+    assert(tmlp_rules_boost(rules, "size=3", 2, NULL) == TMLP_OK);
+}
+
 int main(int argc, char **argv) {
     const uint64_t denied[] = {1, 2};
     tmlp_scratch *scratch;
@@ -103,6 +125,7 @@ int main(int argc, char **argv) {
     assert(tmlp_model_load(argv[1], NULL, &model, NULL) == TMLP_OK);
     assert(tmlp_scratch_new(&scratch, NULL) == TMLP_OK);
     assert(tmlp_filter_new(model, TMLP_DENY, &(tmlp_ids){denied, NULL, 2}, &filter, NULL) == TMLP_OK);
+    add_rules();
 
     allocations = 0;
     uint64_t expected = ask_everything(scratch);

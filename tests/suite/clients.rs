@@ -333,9 +333,32 @@ fn the_cpp_example_builds_with_cmake_and_ranks() {
     let client = Client::new();
     client.run("cmake -S $ROOT/examples/cpp -B . -DCMAKE_CXX_FLAGS=\"$STRICT\"");
     client.run("cmake --build .");
-    client.write("new.txt", "1000\n1001\n");
-    let output = client.run("./ranking_service $MODEL $DATA/new_items.npy new.txt");
-    insta::assert_snapshot!(output);
+    client.run("tmlp synth --users 500 --items 300 --interactions 5000 --out .");
+    let train = "tmlp train --interactions interactions.tsv --set epochs=2";
+    client.run(&format!("{train} --catalog catalog.tsv --out today"));
+    client.run(&format!("(head -1 catalog.tsv; tail -n +2 catalog.tsv | tac) > reversed.tsv; {train} --catalog reversed.tsv --out tonight"));
+
+    let output = client.run("./ranking_service today tonight");
+
+    let listed = |arguments: &str| {
+        let items = client.run(&format!("tmlp topn {arguments} | tail -n +2 | cut -f2"));
+        items.lines().collect::<Vec<_>>().join(" ")
+    };
+    let shelf = |arguments: &str| {
+        listed(&format!("{arguments} -n 8 --where in_stock --max-per brand=2 --boost '1.5:price<15'"))
+    };
+    let home_page = shelf("today --user 7");
+    let (first, _) = home_page.split_once(' ').unwrap();
+    let expected = [
+        format!("user 7: {home_page}"),
+        format!("a stranger: {}", shelf("today --user 999999 --fallback")),
+        format!("similar to item 4: {}", shelf("today --like 4")),
+        format!("bought with items 4 and 5: {}", shelf("today --history 4,5")),
+        format!("search results re-ranked: {}", listed("today --user 7 --candidates 1,2,3,4,5 --include-seen")),
+        format!("user 7 once the first is sold out: {}", shelf(&format!("today --user 7 --exclude {first}"))),
+        format!("user 7 tomorrow: {}", shelf("tonight --user 7")),
+    ];
+    assert_eq!(output.lines().collect::<Vec<_>>(), expected);
 }
 
 /// The running Go example. It is stopped on drop, so that a failing test leaves no process behind.
@@ -388,7 +411,10 @@ impl Drop for GoService {
 fn the_go_example_serves_http_from_one_binary() {
     let client = Client::new();
     client.write_go_module();
-    client.run("cp $ROOT/examples/go/main.go $MODEL .");
+    client.run("cp $ROOT/examples/go/*.go .");
+    client
+        .write("catalog.csv", "id,title,brand,price\n12,Red kettle,Acme,9\n92,Blue tent,Acme,30\n18,Lamp,Zenith,12\n");
+    client.run("tmlp add-items $MODEL --catalog catalog.csv --out model-v1.tmlp");
     client.run("go build -tags tmlp_serve");
     let shared_libraries = client.run("ldd client");
     assert!(!shared_libraries.contains("tmlp"), "{shared_libraries}");
@@ -399,6 +425,12 @@ fn the_go_example_serves_http_from_one_binary() {
         "GET /users/nobody/recommendations?n=2",
         "GET /sessions/recommendations?item=1&item=2&n=2",
         "GET /items/3/similar?n=2",
+        "GET /items/3/bought-together?n=2",
+        "GET /users/7/recommendations?where=price%3C50&max_per=brand=1&titles",
+        "GET /users/7/recommendations?where=price%3C50&max_per=brand=1&boost=100:price%3E20",
+        "POST /items/12?price=99",
+        "GET /users/7/recommendations?where=price%3C50&max_per=brand=1",
+        "GET /users/7/recommendations?where=colour=red",
         "GET /items/new/similar",
         "GET /items/3/similar?n=x",
     ];
@@ -454,4 +486,27 @@ fn the_code_in_the_docs_compiles_and_runs() {
     assert_programs_run("docs/c.md", "c", build_c);
     assert_programs_run("docs/cpp.md", "cpp", build_cpp);
     assert_programs_run("docs/go.md", "go", "go vet; go build");
+}
+
+#[test]
+fn the_guide_goes_from_an_export_to_its_shelves() {
+    let client = Client::new();
+    let mut export = String::from("InvoiceNo,StockCode,Description,Quantity,InvoiceDate,UnitPrice,CustomerID\n");
+    for (invoice, ((user, item), time)) in shop_pairs().zip(&SHOP.times).enumerate() {
+        let product = &SHOP.products[item as usize];
+        let quantity = 1 + invoice % 5;
+        export += &format!("{invoice},A{item},{},{quantity},{time},{:.2},c{user}\n", product.title, product.price);
+    }
+    client.write("export.csv", &export);
+    client.write("products.csv", "StockCode,brand,in_stock\n");
+    client.run("seq 0 419 | awk '{ print \"A\" $1 \",Brand\" $1 % 9 \",yes\" }' >> products.csv");
+    client.write("changes.csv", "StockCode,Description,UnitPrice,in_stock\nA900,Classic tent,12.50,yes\n");
+
+    let guide = fs::read_to_string(root().join("docs/your-own-data.md")).unwrap();
+    // The last block encodes images, which needs a download.
+    let blocks = code_blocks(&guide, "sh");
+    let output = client.run(&blocks[..blocks.len() - 1].concat());
+
+    assert!(output.matches("user_id\titem_id\tscore\t").count() >= 4, "{output}");
+    assert_contains(&client.run("tmlp topn shop.tmlp --user c81 --where item=A900 --titles"), "Classic tent");
 }

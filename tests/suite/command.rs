@@ -318,6 +318,20 @@ fn markup_in_ids_titles_and_notes_stays_text_in_the_report() {
 }
 
 #[test]
+fn the_report_takes_titles_and_colours_from_the_catalog_and_shows_a_dropped_edge() {
+    let folder = Folder::with_shop();
+    folder.run("sed -i 's/\\ttent|/\\t<b>tent|/' catalog.tsv");
+    folder.run(&format!("tmlp train {DATA} --catalog catalog.tsv --out model"));
+
+    folder.run("tmlp report model --out page.html");
+
+    let page = folder.read("page.html");
+    for words in ["kettle no. ", "The colours show <code>categories</code>", "&lt;b&gt;tent", ">dropped<"] {
+        assert_contains(&page, words);
+    }
+}
+
+#[test]
 fn the_report_has_every_section() {
     let folder = Folder::with_shop();
     folder.run(&format!("tmlp train {DATA} --test test.tsv --out model"));

@@ -1,6 +1,9 @@
-//! Every kind of query and filter equals brute force. In all models here, an item's id is also its row.
+//! Every kind of query, filter and rule equals brute force. In all models here, an item's id is also its row.
 
-use crate::common::*;
+use crate::{
+    common::*,
+    random_rules::{RandomRules, with_attributes},
+};
 use rand::{RngExt, seq::IndexedRandom};
 use std::{collections::HashSet, ops::Range};
 use tmlp::{
@@ -9,7 +12,7 @@ use tmlp::{
     kernels::{Isa, float},
 };
 
-const QUERIES_PER_MODEL: usize = 70;
+const QUERIES_PER_MODEL: usize = 100;
 const USERS: u64 = 30;
 
 fn pick<T: Copy>(choices: &[T], random: &mut Random) -> T {
@@ -96,6 +99,7 @@ struct RandomQuery {
     exclude: Option<Vec<u64>>,
     candidates: Option<Vec<u64>>,
     filters: Vec<RandomFilter>,
+    rules: Option<RandomRules>,
     offset: usize,
     include_seen: bool,
     buy_again: bool,
@@ -115,6 +119,7 @@ impl RandomQuery {
         for _ in 0..pick(&[0, 0, 1, 1, 3], random) {
             query.filters.push(RandomFilter::new(model, random));
         }
+        query.rules = random.random_bool(0.6).then(|| RandomRules::new(model, random));
         query.offset = pick(&[0, 0, 0, 7, items], random);
         query.include_seen = random.random_bool(0.2);
         query.buy_again = random.random_bool(0.15) && (query.user.is_some() || query.history.is_some());
@@ -161,6 +166,7 @@ impl RandomQuery {
             exclude: self.exclude.as_deref().map(IdList::Integers),
             candidates: self.candidates.as_deref().map(IdList::Integers),
             filters,
+            rules: self.rules.as_ref().map(|random| &random.rules),
             offset: self.offset,
             include_seen: self.include_seen,
             buy_again: self.buy_again,
@@ -200,11 +206,27 @@ impl RandomQuery {
         for filter in &self.filters {
             items.retain(|&item| filter.passes(item));
         }
+        if let Some(rules) = &self.rules {
+            items.retain(|&item| rules.admits(item));
+        }
         items
     }
 
+    /// Each item's score with its boosts. `scores` are without them.
+    fn boosted_scores(&self, model: &Model, query: Query, scores: Vec<f32>) -> Vec<f32> {
+        let Some(rules) = &self.rules else { return scores };
+        let boosted = all_scores(model, Query { rules: Some(&rules.only_boosts(model)), ..query });
+        let is_fallback = model.topn(&query, 0, &mut Scratch::default()).unwrap().outcome.fallback;
+        for (item, (&boosted, plain)) in (0..).zip(boosted.iter().zip(scores)) {
+            let expected = if is_fallback { plain * rules.factor(item) } else { plain + rules.factor(item).ln() };
+            assert_close(boosted, expected, 1e-4 * f64::from(1.0 + expected.abs()));
+        }
+        boosted
+    }
+
     fn brute_force(&self, model: &Model) -> Vec<Hit> {
-        let scores = all_scores(model, Query { exclude: None, offset: 0, buy_again: false, ..self.as_query(&[]) });
+        let unrestricted = Query { exclude: None, rules: None, offset: 0, buy_again: false, ..self.as_query(&[]) };
+        let scores = all_scores(model, unrestricted);
         // These scores come from the model too, so they are checked where they are plain dot products.
         if let Some(vector) = &self.vector {
             for (row, &score) in (0..).zip(&scores) {
@@ -212,10 +234,14 @@ impl RandomQuery {
             }
         }
 
+        let scores = self.boosted_scores(model, unrestricted, scores);
         let as_hit = |item: u64| Hit { row: item as u32, score: scores[item as usize] };
         let mut hits: Vec<Hit> = self.eligible_items(model).into_iter().map(as_hit).collect();
         // The sort is stable, so ties go to the lower row.
         hits.sort_by(|a, b| b.score.partial_cmp(&a.score).unwrap());
+        if let Some(rules) = &self.rules {
+            rules.apply_caps(&mut hits);
+        }
         hits.into_iter().skip(self.offset).take(self.n).collect()
     }
 }
@@ -234,6 +260,7 @@ fn answer_in_a_batch(model: &Model, queries: &[RandomQuery]) -> Vec<Vec<Hit>> {
 
 /// Random queries get the hits of brute force, whether they are asked alone or in a batch.
 fn assert_exact(model: &Model, scratch: &mut Scratch, random: &mut Random) {
+    let model = &with_attributes(model);
     let cases: Vec<_> = (0..QUERIES_PER_MODEL).map(|_| RandomQuery::new(model, random)).collect();
     let batch = answer_in_a_batch(model, &cases);
     for (case, in_batch) in cases.iter().zip(batch) {

@@ -3,7 +3,7 @@
 use crate::{
     common::*,
     hostile::{self, ModelFile, VERSION_OFFSET},
-    logs,
+    logs, products,
 };
 use rand::RngExt;
 use serde_json::json;
@@ -306,7 +306,17 @@ fn resealing_an_undamaged_model_changes_nothing() {
 #[test]
 fn damage_behind_right_checksums_never_panics() {
     let with_times = saved(&train(&logs::as_training(&logs::log_of_tastes()[..300]), "epochs=1 width=4"));
-    for whole in files_of_each_version().into_iter().chain([with_times]) {
+    let product = |item: u64| &SHOP.products[item as usize];
+    let columns: [(&str, &dyn Fn(u64) -> String); 4] = [
+        ("title", &|item| product(item).title.clone()),
+        ("brand", &|item| product(item).brand.clone()),
+        ("categories", &|item| product(item).categories.clone()),
+        ("price", &|item| item.to_string()),
+    ];
+    let dataset =
+        products::with_catalog((0..60).map(|row| (row % 11, row % 17)), products::catalog_of(0..20, &columns));
+    let with_catalog = saved(&train(&dataset, "epochs=1 width=4 hidden=4 components=4"));
+    for whole in files_of_each_version().into_iter().chain([with_times, with_catalog]) {
         assert_survives_damage(&whole, 700, hostile::model);
     }
 }

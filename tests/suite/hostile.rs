@@ -6,7 +6,8 @@ use serde_json::Value;
 use std::{io::Write, sync::LazyLock};
 use tempfile::NamedTempFile;
 use tmlp::{
-    Dataset, Features, Ids, ItemGraph, Matrix, Model, NeighborLists, Options, Part, Query, Scratch, data::read,
+    Catalog, Dataset, Features, Ids, ItemGraph, Matrix, Model, NeighborLists, Options, Part, Query, Rules, Scratch,
+    data::read,
 };
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
@@ -107,14 +108,26 @@ fn try_to_grow(model: &Model) -> Option<Model> {
     model.add_items(&[&features], &OPTIONS).ok()
 }
 
+/// The model with one more item from a catalog, if it takes one.
+fn try_to_update(model: &Model) -> Option<Model> {
+    let catalog =
+        Catalog::read(file_of(b"id,title,brand,categories,price\nnew,Classic tent,Brand1,tent|new,3\n"), &OPTIONS);
+    model.add_catalog(&catalog.unwrap(), &[], &OPTIONS).ok()
+}
+
 /// Asks by user, by item and by popularity. Any query may fail, but an answer must name real items.
 fn query_every_way(model: &Model, scratch: &mut Scratch) {
+    let mut rules = Rules::new();
+    rules.require("price>1").unwrap().require("categories!=rug").unwrap();
+    rules.max_per("brand", 1).unwrap().boost("brand=Brand1", 2.0).unwrap();
     let mut queries: Vec<Query> = (0..4).filter_map(|row| model.user_id(row)).map(Query::user).collect();
     let last_row = model.item_count() as u32 - 1;
     queries.extend(model.user_id(0).map(|user| Query { include_seen: true, ..Query::user(user) }));
     queries.push(Query::like(model.item_id(0).unwrap()));
     queries.push(Query::like(model.item_id(last_row).unwrap()));
     queries.push(Query { fallback: true, ..Query::default() });
+    let with_rules: Vec<Query> = queries.iter().map(|&query| Query { rules: Some(&rules), ..query }).collect();
+    queries.extend(with_rules);
 
     for query in &queries {
         let Ok(mut answer) = model.topn(query, 3, scratch) else {
@@ -135,7 +148,7 @@ pub fn model(bytes: &[u8]) -> bool {
         return false;
     };
     let mut scratch = Scratch::default();
-    if let Some(grown) = try_to_grow(&model) {
+    for grown in try_to_grow(&model).into_iter().chain(try_to_update(&model)) {
         query_every_way(&grown, &mut scratch);
     }
     query_every_way(&model, &mut scratch);
@@ -152,7 +165,8 @@ pub fn table(bytes: &[u8]) -> bool {
     let interactions = Dataset::new().read_interactions(Part::Train, &file, options);
     let item_ids = read::item_ids(&file, options);
     let graph = ItemGraph::load(&file, options);
-    interactions.is_ok() || item_ids.is_ok() || graph.is_ok()
+    let catalog = Catalog::read(&file, options);
+    catalog.is_ok() || interactions.is_ok() || item_ids.is_ok() || graph.is_ok()
 }
 
 /// Runs every reader of arrays, and returns whether any accepted the bytes.

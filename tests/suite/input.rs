@@ -181,7 +181,8 @@ fn times_mean_the_same_in_every_form() {
 #[test]
 fn a_broken_row_gets_its_line_and_cause() {
     assert_table_refused("user,item\n1,2\n\n3\n", "", "line 4: the item is missing");
-    assert_table_refused("user,item\r\n1,2\r\n\r\n,3\r\n", "", "line 4: the user is missing");
+    assert_table_refused("user,item\r\n1,2\r\n\r\n3,\r\n", "", "line 4: the item is missing");
+    assert_table_refused("user,item\n,2\n,3\n", "", "the user is missing in 2 of the 2 rows");
     assert_table_refused("user,item,note\n1,2,\"a\nb\"\n3,4,c,d\n", "", "line 4: there are 4 cells");
     assert_table_refused("user,item,note\n1,2,\"open\n3,4,x\n", "", "line 2: a quote is opened");
     assert_table_refused("user\titem\tnote\n1\t2\t\"12 inch\n3\t4\t7\" disc\n", "", "line 2: a quote is opened");

@@ -3,6 +3,7 @@
 //! The Makefile picks tests by name. One that needs libtorch is behind the feature `torch` and has `torch` in its
 //! name; one that needs a GPU is also ignored, and has `cuda` in its name.
 
+mod catalog;
 mod clients;
 mod command;
 mod common;
@@ -19,6 +20,10 @@ mod limits;
 mod logs;
 mod methods;
 mod options;
+mod products;
+mod random_rules;
+mod rules;
 mod serving;
 mod time;
 mod training;
+mod unsold;

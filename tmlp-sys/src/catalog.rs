@@ -16,7 +16,11 @@ pub struct tmlp_catalog(pub(crate) Arc<Catalog>);
 
 /// A table of these distinct items, still without columns.
 #[unsafe(no_mangle)]
-pub extern "C" fn tmlp_catalog_new(items: In<tmlp_ids>, out: Out<Out<tmlp_catalog>>, error: Out<Out<tmlp_error>>) -> tmlp_status {
+pub extern "C" fn tmlp_catalog_new(
+    items: In<tmlp_ids>,
+    out: Out<Out<tmlp_catalog>>,
+    error: Out<Out<tmlp_error>>,
+) -> tmlp_status {
     guard(error, || {
         out.create(|| {
             let items = Ids::distinct(items.list("items")?.iter()).map_err(|cause| cause.at("items"))?;

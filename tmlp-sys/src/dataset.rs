@@ -118,7 +118,11 @@ pub extern "C" fn tmlp_dataset_read_interactions(
 
 /// Gives the dataset its one product table, whose columns become modalities and attributes. They share its memory.
 #[unsafe(no_mangle)]
-pub extern "C" fn tmlp_dataset_add_catalog(dataset: Out<tmlp_dataset>, catalog: In<tmlp_catalog>, error: Out<Out<tmlp_error>>) -> tmlp_status {
+pub extern "C" fn tmlp_dataset_add_catalog(
+    dataset: Out<tmlp_dataset>,
+    catalog: In<tmlp_catalog>,
+    error: Out<Out<tmlp_error>>,
+) -> tmlp_status {
     guard(error, || dataset.get("dataset")?.0.add_catalog(catalog.get("catalog")?.0.clone()))
 }
 

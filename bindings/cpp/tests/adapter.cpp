@@ -2,6 +2,7 @@
 #include <atomic>
 #include <cassert>
 #include <cmath>
+#include <numeric>
 #include <random>
 #include <stdexcept>
 #include <thread>
@@ -179,6 +180,47 @@ void test_swapping_under_load(const tmlp::Model &model) {
     for (std::thread &thread : threads) thread.join();
 }
 
+// An item's price is its id, and its brand is its id modulo 3.
+tmlp::Catalog catalog_of(const Numbers &ids) {
+    tmlp::TextIds titles, brands;
+    std::vector<double> prices;
+    for (const std::uint64_t id : ids) {
+        titles.push_back("kind" + std::to_string(id % groups) + " no. " + std::to_string(id));
+        brands.push_back("b" + std::to_string(id % 3));
+        prices.push_back(static_cast<double>(id));
+    }
+    tmlp::Catalog catalog = tmlp::Catalog::of(ids).value();
+    catalog.add_text("title", titles).value();
+    catalog.add_text("brand", brands).value();
+    catalog.add_numbers("price", prices).value();
+    return catalog;
+}
+
+void test_catalogs_and_rules() {
+    Numbers all(items);
+    std::iota(all.begin(), all.end(), 0);
+    tmlp::Dataset dataset = make_dataset();
+    dataset.add_catalog(catalog_of(all)).value();
+    tmlp::Holder holder(tmlp::train(dataset)->add_catalog(catalog_of({503})).value());
+    assert(all_in_group(top(*holder.get(), Query().like(503)), 3));
+    assert(holder.get()->item_title(*holder.get()->item_row(503)) == "kind3 no. 503");
+
+    tmlp::Rules rules;
+    rules.where("price<7").value();
+    rules.max_per("brand", 1).value();
+    rules.boost("price=6", 1e12f).value();
+    rules.boost_items({4}, 1e3f).value();
+    assert(rules.where("price<").status() == TMLP_INVALID_ARGUMENT);
+    const tmlp::Filter filter = holder.get()->allow({3, 4, 6, 9}).value();
+    const Query query = Query().like(2).rules(rules).filter(filter);
+    assert(top(*holder.get(), query) == (Numbers{6, 4}));
+
+    // Both outlive a swap to a model that has other rows.
+    holder.swap(tmlp::Model::from_vectors(features_of({60, 9, 6, 4, 3, 2}))->add_catalog(catalog_of({2, 3, 4, 6, 9})).value());
+    assert(top(*holder.get(), query) == (Numbers{6, 4}));
+    assert(tmlp::Catalog::read("absent").status() == TMLP_IO);
+}
+
 // Every user goes from an item to the next, twice buys the first of them, and dislikes item 99.
 void test_events() {
     Numbers who, what;
@@ -219,6 +261,7 @@ int main() {
     test_errors(model, dataset);
     test_queries(model);
     test_new_items(model);
+    test_catalogs_and_rules();
     test_events();
     test_swapping_under_load(model);
 }

@@ -1,6 +1,10 @@
 //! `tmlp add-items`: adds items to a saved model, and updates those that it has.
 
-use crate::{console::Console, input::{CatalogFile, ContentFiles}, output::check_output};
+use crate::{
+    console::Console,
+    input::{CatalogFile, ContentFiles},
+    output::check_output,
+};
 use clap::{ArgGroup, Args};
 use serde_json::json;
 use std::path::PathBuf;

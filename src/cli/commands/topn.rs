@@ -267,7 +267,12 @@ impl AnswerPrinter<'_> {
     }
 }
 
-fn write_json_line<'a>(output: &mut Vec<u8>, [user, item]: [&[u8]; 2], score: f32, extras: impl Iterator<Item = (&'static str, &'a [u8])>) -> Result<()> {
+fn write_json_line<'a>(
+    output: &mut Vec<u8>,
+    [user, item]: [&[u8]; 2],
+    score: f32,
+    extras: impl Iterator<Item = (&'static str, &'a [u8])>,
+) -> Result<()> {
     let mut line = json!({
         "user_id": String::from_utf8_lossy(user),
         "item_id": String::from_utf8_lossy(item),

@@ -62,7 +62,8 @@ impl Schema {
         }
         ensure!(schema.names_with(Role::Title).count() <= 1, InvalidArgument, "only one column can be the title");
         if schema.names_with(Role::Title).chain(known.names_with(Role::Title)).next().is_none() {
-            schema.choose_title(|name| !given.keys().any(|set| is_same_name(set, name)) && known.role_of(name).is_none());
+            schema
+                .choose_title(|name| !given.keys().any(|set| is_same_name(set, name)) && known.role_of(name).is_none());
         }
         for (column, ColumnRole { name, role }) in catalog.columns().iter().zip(&schema.columns) {
             if known.role_of(name) != Some(*role) {
@@ -74,8 +75,9 @@ impl Schema {
 
     /// Of the columns that are `free`, the one that is named like a title, or else the first with text.
     fn choose_title(&mut self, is_free: impl Fn(&str) -> bool) {
-        let can_be_title =
-            |column: &&mut ColumnRole| is_free(&column.name) && [Role::Text, Role::Label, Role::Labels].contains(&column.role);
+        let can_be_title = |column: &&mut ColumnRole| {
+            is_free(&column.name) && [Role::Text, Role::Label, Role::Labels].contains(&column.role)
+        };
         let mut free: Vec<&mut ColumnRole> = self.columns.iter_mut().filter(can_be_title).collect();
         let names: Vec<String> = free.iter().map(|column| column.name.clone()).collect();
         let first_text = free.iter().position(|column| column.role == Role::Text);
@@ -124,7 +126,8 @@ fn describe(column: &CatalogColumn, role: Role) -> String {
 fn infer(column: &CatalogColumn) -> Role {
     let filled: Vec<&[u8]> = column.filled_cells().collect();
     let cells: Vec<&[u8]> = linalg::spread(filled.len(), SAMPLE).iter().map(|&at| filled[at as usize]).collect();
-    let share = |holds: &dyn Fn(&[u8]) -> bool| cells.iter().filter(|cell| holds(cell)).count() as f64 / cells.len() as f64;
+    let share =
+        |holds: &dyn Fn(&[u8]) -> bool| cells.iter().filter(|cell| holds(cell)).count() as f64 / cells.len() as f64;
     let is = |role: Role, cell: &[u8]| cell::as_number(cell, role).is_some();
 
     if cells.is_empty() {

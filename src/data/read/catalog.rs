@@ -72,7 +72,9 @@ fn read(path: &Path, job: &Job) -> Result<Catalog> {
         }
         if merged.conflicts > 0 {
             let count = merged.conflicts;
-            let text = format!("catalog: {count} items have several values of {name:?}; each takes its commonest, or its last");
+            let text = format!(
+                "catalog: {count} items have several values of {name:?}; each takes its commonest, or its last"
+            );
             if is_a_log { job.note(text)? } else { job.warn(text)? }
         }
         catalog.add_column(name, merged.cells)?;

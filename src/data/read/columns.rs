@@ -58,8 +58,10 @@ pub const ITEM: Column = Column::new(
 /// In a table of items, a bare `id` is the item's.
 pub const CATALOG_ITEM: Column = Column { names: &[ITEM.names[0], &["id"], ITEM.names[1], ITEM.names[2]], ..ITEM };
 
-pub const TITLE: Column =
-    Column::new("title", &[&["title"], &["name", "itemtitle", "itemname", "productname", "producttitle", "movietitle"]]);
+pub const TITLE: Column = Column::new(
+    "title",
+    &[&["title"], &["name", "itemtitle", "itemname", "productname", "producttitle", "movietitle"]],
+);
 
 pub const RATING: Column = Column::new("rating", &[&["rating"], &["ratings", "overall", "stars", "score"]]).optional();
 

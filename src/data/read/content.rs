@@ -78,7 +78,11 @@ impl NeighborLists {
 }
 
 /// Runs `read` as a job whose errors name the file.
-pub(super) fn run_on_file<T: Send>(path: &Path, options: &Options, read: impl FnOnce(&Job) -> Result<T> + Send) -> Result<T> {
+pub(super) fn run_on_file<T: Send>(
+    path: &Path,
+    options: &Options,
+    read: impl FnOnce(&Job) -> Result<T> + Send,
+) -> Result<T> {
     Job::run(options, |job| read(job).map_err(|error| error.in_file(path)))
 }
 

@@ -203,7 +203,11 @@ impl InteractionCollector {
             return Ok(());
         }
         let rows = guests + self.parts.iter().map(|part| part.interactions.len()).sum::<usize>();
-        ensure!(guests as f64 <= MOST_GUESTS * rows as f64, BadInput, "the user is missing in {guests} of the {rows} rows");
+        ensure!(
+            guests as f64 <= MOST_GUESTS * rows as f64,
+            BadInput,
+            "the user is missing in {guests} of the {rows} rows"
+        );
         job.note(format!("{}: {guests} of {rows} rows have no user, and are left out", path.display()))
     }
 

@@ -183,7 +183,11 @@ fn count_required(columns: &[Column]) -> usize {
 }
 
 /// The earliest row, under any delimiter, that names every required column.
-fn find_named_header<'a>(samples: &'a [TextSample], columns: &[Column], needs_header: bool) -> Option<(&'a TextSample, &'a SampledRow)> {
+fn find_named_header<'a>(
+    samples: &'a [TextSample],
+    columns: &[Column],
+    needs_header: bool,
+) -> Option<(&'a TextSample, &'a SampledRow)> {
     let required = count_required(columns);
     // In a table of one column a title looks like data, so only the first row can be the header.
     let rows_searched = if required == 1 && !needs_header { 1 } else { SAMPLED_ROWS };

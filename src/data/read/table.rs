@@ -100,7 +100,11 @@ fn not_a_table() -> Error {
     error!(BadInput, "this is an array of numbers, but a table is needed here")
 }
 
-fn read_batches(mut reader: Box<dyn RowReader>, job: &Job, mut visit: impl FnMut(&RowBatch) -> Result<()> + Send) -> Result<()> {
+fn read_batches(
+    mut reader: Box<dyn RowReader>,
+    job: &Job,
+    mut visit: impl FnMut(&RowBatch) -> Result<()> + Send,
+) -> Result<()> {
     let mut current = RowBatch::default();
     let mut next = RowBatch::default();
 

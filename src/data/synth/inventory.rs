@@ -205,7 +205,8 @@ impl Inventory {
         let adjective = SHELF_ADJECTIVES[shelf_in_department % SHELF_ADJECTIVES.len()];
         let noun = PRODUCT_NOUNS[department % PRODUCT_NOUNS.len()];
         let mut random = random::stream(seed, "product", item as u64);
-        let brand = department * BRANDS_PER_DEPARTMENT + (shelf_in_department + random.random_range(0..BRANDS_PER_SHELF)) % BRANDS_PER_DEPARTMENT;
+        let brand = department * BRANDS_PER_DEPARTMENT
+            + (shelf_in_department + random.random_range(0..BRANDS_PER_SHELF)) % BRANDS_PER_DEPARTMENT;
         Product {
             title: format!("{adjective} {noun} no. {item}"),
             brand: if random.random_bool(BRANDED_SHARE) { format!("Brand{brand}") } else { String::new() },

@@ -3,8 +3,8 @@
 use crate::{
     Matrix, Result,
     base::{job::Job, linalg, lists::Lists},
-    kernels::vectorized,
     kernels::float,
+    kernels::vectorized,
     search::Hit,
 };
 use rayon::prelude::*;
@@ -25,7 +25,8 @@ pub fn fit(vectors: &Lists<Hit>, shared_count: usize, job: &Job) -> Result<Matri
     for item in linalg::spread(vectors.len(), SAMPLE) {
         by_item.push(first_terms(vectors.get(item as usize), term_count))?;
     }
-    let by_term = Lists::group(term_count, by_item.pairs().map(|(item, entry)| (entry.row, Hit { row: item, ..entry })))?;
+    let by_term =
+        Lists::group(term_count, by_item.pairs().map(|(item, entry)| (entry.row, Hit { row: item, ..entry })))?;
     let data = linalg::Operator {
         width: term_count,
         times: &|right| product(&by_item, right),

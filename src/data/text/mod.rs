@@ -103,7 +103,8 @@ fn is_uniform(column: &CatalogColumn) -> bool {
 fn find_terms(sources: &[TermSource], catalog: &Catalog, rows: &[u32], job: &Job) -> Result<Lists<u64>> {
     let of_block = |rows: &[u32]| {
         job.check()?;
-        let columns: Vec<_> = sources.iter().filter_map(|source| Some((source, catalog.column(&source.column)?))).collect();
+        let columns: Vec<_> =
+            sources.iter().filter_map(|source| Some((source, catalog.column(&source.column)?))).collect();
         let mut lists = Lists::default();
         let mut terms = Vec::new();
         for &row in rows {

@@ -65,8 +65,14 @@ impl Attributes {
         self.find(name).ok_or_else(|| {
             let names: Vec<&str> = self.columns.iter().map(|column| column.name.as_str()).collect();
             match self.schema.role_of(name) {
-                Some(role) => error!(InvalidArgument, "{name:?} was taken as {role}, so it is no attribute; train with column.{name}=label"),
-                None if names.is_empty() => error!(InvalidArgument, "the model has no attribute {name:?}, nor any other: they come from a catalog"),
+                Some(role) => error!(
+                    InvalidArgument,
+                    "{name:?} was taken as {role}, so it is no attribute; train with column.{name}=label"
+                ),
+                None if names.is_empty() => error!(
+                    InvalidArgument,
+                    "the model has no attribute {name:?}, nor any other: they come from a catalog"
+                ),
                 None => error!(InvalidArgument, "the model has no attribute {name:?}; it has {names:?}"),
             }
         })

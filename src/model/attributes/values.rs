@@ -21,8 +21,14 @@ pub enum Values {
     /// Numbers, flags and dates. NaN is a missing value.
     Numbers(Arc<Vec<f64>>),
     /// Each code is a row of `names`, or [`ABSENT`].
-    Labels { names: Arc<Ids>, codes: Arc<Vec<u32>> },
-    LabelLists { names: Arc<Ids>, codes: Arc<Lists<u32>> },
+    Labels {
+        names: Arc<Ids>,
+        codes: Arc<Vec<u32>>,
+    },
+    LabelLists {
+        names: Arc<Ids>,
+        codes: Arc<Lists<u32>>,
+    },
 }
 
 impl Values {
@@ -47,7 +53,14 @@ impl Values {
     }
 
     /// With the column's cells at `rows`, or `None` if that changes nothing. `items` name the cells in messages.
-    pub(super) fn updated(&self, role: Role, rows: &[u32], column: &CatalogColumn, items: &Ids, job: &Job) -> Result<Option<Self>> {
+    pub(super) fn updated(
+        &self,
+        role: Role,
+        rows: &[u32],
+        column: &CatalogColumn,
+        items: &Ids,
+        job: &Job,
+    ) -> Result<Option<Self>> {
         let cells = rows.iter().copied().zip(column.cells.iter()).filter(|&(row, _)| row != ABSENT);
         match self {
             Self::Numbers(old) => {
@@ -70,7 +83,8 @@ impl Values {
                 let mut changed_rows = Vec::new();
                 let mut changed_lists = Lists::default();
                 for (row, list) in cells {
-                    let list: Vec<u32> = cell::labels(list).map(|label| code_of(&mut names, label)).collect::<Result<_>>()?;
+                    let list: Vec<u32> =
+                        cell::labels(list).map(|label| code_of(&mut names, label)).collect::<Result<_>>()?;
                     if list != codes.get_or_empty(row as usize) {
                         changed_rows.push(row);
                         changed_lists.push(&list)?;
@@ -102,7 +116,8 @@ fn parse_numbers(role: Role, column: &CatalogColumn, items: &Ids, job: &Job) -> 
     if let Some(&first) = unreadable.first() {
         let count = unreadable.len();
         let text = value::quoted(column.cells.get(first));
-        let complaint = format!("{count} cells are not a {role}, such as {text} of item \"{}\"", items.id(first as u32));
+        let complaint =
+            format!("{count} cells are not a {role}, such as {text} of item \"{}\"", items.id(first as u32));
         ensure!(count as f64 <= MOST_UNREADABLE_SHARE * column.filled_cells().count() as f64, BadInput, "{complaint}");
         job.warn(format!("catalog: in {:?}, {complaint}; they count as missing", column.name))?;
     }

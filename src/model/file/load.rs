@@ -73,7 +73,8 @@ fn read_artifact(path: &Path, job: &Job) -> Result<Artifact> {
         items: first.ids.len(),
         users: users.ids.len(),
     }));
-    let trained = Trained { record: manifest.record, users, popularity, dynamics, activity, likeness, placer, training_state };
+    let trained =
+        Trained { record: manifest.record, users, popularity, dynamics, activity, likeness, placer, training_state };
     let mut artifact = Artifact::new(Arc::new(trained), segments, lineage.into(), manifest.metadata);
     artifact.attributes = attributes;
     Ok(artifact)

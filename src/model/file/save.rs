@@ -1,6 +1,9 @@
 //! Saving a model.
 
-use super::{catalog, manifest::{ContentManifest, FORMAT, ModelManifest}};
+use super::{
+    catalog,
+    manifest::{ContentManifest, FORMAT, ModelManifest},
+};
 use crate::{
     Result,
     base::job::Job,

@@ -36,7 +36,8 @@ impl BoundRules {
 
     pub fn new(rules: &Rules, artifact: &Artifact) -> Result<Self> {
         let count = artifact.item_count();
-        let meeting: Vec<Arc<RowBits>> = rules.conditions.iter().map(|condition| condition.rows(artifact)).collect::<Result<_>>()?;
+        let meeting: Vec<Arc<RowBits>> =
+            rules.conditions.iter().map(|condition| condition.rows(artifact)).collect::<Result<_>>()?;
         let passing = match &meeting[..] {
             [] => None,
             [only] => Some(only.clone()),

@@ -2,8 +2,7 @@
 
 use super::evaluate;
 use crate::{
-    Filter, FilterKind, Id, IdList, Result,
-    ensure,
+    Filter, FilterKind, Id, IdList, Result, ensure,
     model::{artifact::Artifact, attributes::Version},
     search::RowBits,
     serve::cache::Cache,
@@ -62,7 +61,8 @@ pub enum Condition {
 impl Condition {
     pub fn parse(text: &str) -> Result<Self> {
         let negated = text.trim_start().strip_prefix("not ");
-        let comparison = Comparison::parse(negated.unwrap_or(text)).map_err(|cause| cause.at(format_args!("the condition {text:?}")))?;
+        let comparison = Comparison::parse(negated.unwrap_or(text))
+            .map_err(|cause| cause.at(format_args!("the condition {text:?}")))?;
         let is_negated = negated.is_some();
         if comparison.name != ITEM || !comparison.operator.takes_many() {
             return Ok(Self::OnAttribute { comparison, is_negated, meeting: Cache::default() });

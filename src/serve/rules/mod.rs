@@ -72,7 +72,11 @@ impl Rules {
         let same_way = self.boosts.iter().map(|&(_, other)| other).filter(|&other| (other > 1.0) == (factor > 1.0));
         let product: f64 = same_way.chain([factor]).map(f64::from).product();
         let is_in_range = (LARGEST_PRODUCT.recip()..=LARGEST_PRODUCT).contains(&product);
-        ensure!(is_in_range, Limit, "the boosts' factors together are {product:e}; the limit is {LARGEST_PRODUCT:e} either way");
+        ensure!(
+            is_in_range,
+            Limit,
+            "the boosts' factors together are {product:e}; the limit is {LARGEST_PRODUCT:e} either way"
+        );
         self.boosts.push((condition, factor));
         Ok(self)
     }

@@ -158,7 +158,8 @@ impl Evidence {
     /// of those that rank by popularity, or by the trend.
     pub fn cautious_weights(&self, confidence: f32) -> Figures {
         let leading = if self.trends.is_empty() { "popularity" } else { "trend" };
-        let weight = |signal: &Signal| confidence * signal.usual + (1.0 - confidence) * f32::from(signal.name == leading);
+        let weight =
+            |signal: &Signal| confidence * signal.usual + (1.0 - confidence) * f32::from(signal.name == leading);
         self.named(&self.signals().iter().map(weight).collect::<Vec<_>>())
     }
 

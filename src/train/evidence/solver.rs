@@ -227,7 +227,9 @@ pub fn solve(cases: &[Case], signals: &[Signal], prior: Prior, job: &Job) -> Res
     let curvature_per_case =
         |at: usize| f64::from(point.expansion.hessian[at * signals.len() + at]) / cases.len() as f64;
     let stiffness = match prior {
-        Prior::Users(users) => (0..signals.len()).map(|at| users * curvature_per_case(at) + SMALLEST_STIFFNESS).collect(),
+        Prior::Users(users) => {
+            (0..signals.len()).map(|at| users * curvature_per_case(at) + SMALLEST_STIFFNESS).collect()
+        }
         Prior::Deviations(deviations) => deviations.iter().map(|deviation| deviation.powi(-2)).collect(),
     };
     let objective = Objective { cases, signals, stiffness };

@@ -29,8 +29,11 @@ const DEVIATIONS: [f64; 6] = [0.2, 0.3, 0.3, 1.0, 3.0, 1.0];
 /// A vector keeps this share of its length, since it also says which items are alike.
 const LEAST_TASTE: f32 = 0.25;
 
+/// A shop that launches hardly anything may still add this many items at once without diluting them.
+const LEAST_LAUNCHES: f32 = 10.0;
+
 /// Under this, an item's score is the plain sum of its first three signals.
-const NEUTRAL: Exposure = Exposure { taste: 1.0, links: 1.0, standing: 1.0, crowding: 0.0, constant: 0.0 };
+const NEUTRAL: Exposure = Exposure { crowding: 0.0, ..Exposure::USUAL };
 
 /// Which of a fold's unsold items are scored.
 #[derive(Clone, Copy, PartialEq)]
@@ -40,7 +43,7 @@ enum Kind {
     Launched,
 }
 
-/// The last is that of the sold items' odds.
+/// The last is that of what is known already: the sold items' odds, and the pool's dilution.
 fn weights_of(exposure: Exposure) -> [f32; 6] {
     [exposure.taste, exposure.links, exposure.standing, exposure.crowding, exposure.constant, 1.0]
 }
@@ -48,6 +51,7 @@ fn weights_of(exposure: Exposure) -> [f32; 6] {
 /// `weighing` has the exposures to start from.
 pub fn fit(folds: &[Fold], weighing: &Weighing, users: UserFilter, job: &Job) -> Result<Exposures> {
     let neutral = Weighing { exposures: Exposures { unsold: NEUTRAL, added: NEUTRAL }, ..weighing.clone() };
+    let usual = with_room_for_launches(folds, weighing.exposures);
     let mut of_all = Vec::new();
     let mut of_launched = Vec::new();
     for fold in folds.iter().filter(|fold| !fold.known.unsold.rows.is_empty()) {
@@ -58,18 +62,29 @@ pub fn fit(folds: &[Fold], weighing: &Weighing, users: UserFilter, job: &Job) ->
         let best_sold = |&user: &u32| job.check().and_then(|()| best_among(&model, user, &sold, CANDIDATES));
         let best_sold: Vec<Vec<Hit>> = users.par_iter().map(best_sold).collect::<Result<_>>()?;
 
-        for (kind, cases) in [(Kind::All, &mut of_all), (Kind::Launched, &mut of_launched)] {
-            let Some(pool) = Pool::new(fold, &model, kind)? else { continue };
+        let pools = [(Kind::All, usual.unsold, &mut of_all), (Kind::Launched, usual.added, &mut of_launched)];
+        for (kind, usual, cases) in pools {
+            let Some(pool) = Pool::new(fold, &model, kind, usual)? else { continue };
             let case_of = |(&user, sold): (&u32, &Vec<Hit>)| job.check().and_then(|()| pool.case(user, sold));
             let of_fold: Vec<Case> = users.par_iter().zip(&best_sold).map(case_of).collect::<Result<_>>()?;
             cases.extend(of_fold.into_iter().filter(|case| !case.chosen.is_empty()));
         }
     }
     Ok(Exposures {
-        unsold: solve(&of_all, weighing.exposures.unsold, Sign::Negative, job)?,
+        unsold: solve(&of_all, usual.unsold, Sign::Negative, job)?,
         // A log's own launches seldom crowd, and say nothing of a thousand variants that arrive at once.
-        added: solve(&of_launched, weighing.exposures.added, Sign::Fixed, job)?,
+        added: solve(&of_launched, usual.added, Sign::Fixed, job)?,
     })
+}
+
+/// A log with times shows how many new items a window has. However many are on offer, that is about how many will sell.
+fn with_room_for_launches(folds: &[Fold], usual: Exposures) -> Exposures {
+    let launches: usize = folds.iter().map(|fold| fold.holdout.launches.len()).sum();
+    if launches == 0 {
+        return usual;
+    }
+    let room = (launches as f32 / folds.len() as f32).max(LEAST_LAUNCHES);
+    Exposures { unsold: Exposure { room, ..usual.unsold }, added: Exposure { room, ..usual.added } }
 }
 
 fn solve(cases: &[Case], usual: Exposure, crowding_sign: Sign, job: &Job) -> Result<Exposure> {
@@ -77,7 +92,14 @@ fn solve(cases: &[Case], usual: Exposure, crowding_sign: Sign, job: &Job) -> Res
     let signal = |(usual, sign)| Signal { name: String::new(), usual, sign };
     let signals: Vec<Signal> = weights_of(usual).into_iter().zip(signs).map(signal).collect();
     let weights = solver::solve(cases, &signals, Prior::Deviations(&DEVIATIONS), job)?.weights;
-    Ok(Exposure { taste: weights[0].max(LEAST_TASTE), links: weights[1], standing: weights[2], crowding: weights[3], constant: weights[4] })
+    Ok(Exposure {
+        taste: weights[0].max(LEAST_TASTE),
+        links: weights[1],
+        standing: weights[2],
+        crowding: weights[3],
+        constant: weights[4],
+        room: usual.room,
+    })
 }
 
 fn filter_of(model: &Model, kind: FilterKind, rows: &[u32]) -> Result<Filter> {
@@ -100,21 +122,24 @@ struct Pool<'a> {
     rows: Vec<u32>,
     /// For each of `rows`, among those alone.
     crowding: Vec<f32>,
+    dilution: f32,
     members: Filter,
 }
 
 impl<'a> Pool<'a> {
     /// `None` if it would be empty.
-    fn new(fold: &'a Fold<'a>, model: &'a Model, kind: Kind) -> Result<Option<Self>> {
+    fn new(fold: &'a Fold<'a>, model: &'a Model, kind: Kind, usual: Exposure) -> Result<Option<Self>> {
         let unsold = &fold.known.unsold;
         let is_member = |row: u32| kind == Kind::All || fold.holdout.launches.binary_search(&row).is_ok();
         let members = unsold.rows.iter().zip(unsold.anchors.iter()).filter(|&(&row, _)| is_member(row));
-        let (rows, nearest): (Vec<u32>, Vec<u32>) = members.map(|(&row, anchors)| (row, placement::nearest_anchor(anchors))).unzip();
+        let (rows, nearest): (Vec<u32>, Vec<u32>) =
+            members.map(|(&row, anchors)| (row, placement::nearest_anchor(anchors))).unzip();
         if rows.is_empty() {
             return Ok(None);
         }
         let members = filter_of(model, FilterKind::Allow, &rows)?;
-        Ok(Some(Self { fold, model, rows, crowding: exposure::crowding(&nearest)?, members }))
+        let crowding = exposure::crowding(&nearest, model.item_count())?;
+        Ok(Some(Self { fold, model, dilution: usual.dilution(rows.len()), rows, crowding, members }))
     }
 
     fn strangers(&self, user: u32) -> Result<Vec<Hit>> {
@@ -144,7 +169,7 @@ impl<'a> Pool<'a> {
             let taste = float::score(user_vector, artifact.vector(hit.row));
             let standing = artifact.bias(hit.row).unwrap_or_default();
             let crowding = self.rows.binary_search(&hit.row).map_or(0.0, |at| self.crowding[at]);
-            values.extend([taste, hit.score - taste - standing, standing, crowding, 1.0, 0.0]);
+            values.extend([taste, hit.score - taste - standing, standing, crowding, 1.0, -self.dilution]);
             if is_wanted(&hit) {
                 chosen.push(number);
             }

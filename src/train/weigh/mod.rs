@@ -4,8 +4,13 @@ mod exposure;
 mod new_items;
 mod repeats;
 
-use super::{builder::ModelBuilder, weighing::Weighing};
-use crate::{Hit, Result, base::job::Job, data::split::Holdout, model::{exposure::Exposures, recency::Recency}};
+use super::{builder::ModelBuilder, unsold, weighing::Weighing};
+use crate::{
+    Hit, Result,
+    base::job::Job,
+    data::split::Holdout,
+    model::{exposure::Exposures, recency::Recency},
+};
 use new_items::Candidates;
 
 /// For a log with times and nothing to fit on: an item counts by the root of its place, and turns the vector a little.
@@ -38,23 +43,27 @@ fn log_odds(hits: &[Hit]) -> f32 {
 
 /// The weighing without validation. `earlier` is that of a warm start's model.
 pub fn usual(known: &ModelBuilder, earlier: Option<Weighing>, job: &Job) -> Result<Weighing> {
-    let unsold = known.unsold.usual_exposure(&known.popularity.counts);
-    let exposures = Exposures { unsold, ..Exposures::default() };
+    let exposures = unsold::usual_exposures(&known.popularity.counts);
     let Some(evidence) = known.evidence() else { return Ok(Weighing { exposures, ..Weighing::default() }) };
     let has_times = known.clock.has_times();
     let usual_repeats = repeats::usual(known);
     // Weights that were fitted without a trend would count popularity twice beside one, and the reverse not at all.
     if let Some(mut earlier) = earlier.filter(|earlier| earlier.signals.contains_key("trend") == has_times) {
         earlier.repeats = usual_repeats.map(|usual| earlier.repeats.unwrap_or(usual));
-        // The earlier model may have had few unsold items, or none.
-        earlier.exposures.unsold.constant = earlier.exposures.unsold.constant.min(unsold.constant);
+        // A model of format 1 has none.
+        if earlier.exposures == Exposures::default() {
+            earlier.exposures = exposures;
+        }
         return Ok(earlier);
     }
 
-    let has_two_choices = |&user: &u32| known.histories.of_user(user).filter(|(_, tally)| tally.is_chosen()).nth(1).is_some();
+    let has_two_choices =
+        |&user: &u32| known.histories.of_user(user).filter(|(_, tally)| tally.is_chosen()).nth(1).is_some();
     let telling_users = (0..known.histories.items.len() as u32).filter(has_two_choices).count() as f32;
     if telling_users == 0.0 {
-        job.warn("no user has chosen two items, so the log doesn't show what goes together; lists follow popularity".into())?;
+        job.warn(
+            "no user has chosen two items, so the log doesn't show what goes together; lists follow popularity".into(),
+        )?;
     }
     Ok(Weighing {
         signals: evidence.cautious_weights(telling_users / (telling_users + DOUBTING_USERS)),

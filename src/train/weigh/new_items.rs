@@ -5,7 +5,10 @@ use crate::{
     Result,
     base::{job::Job, linalg, lists::Lists, random},
     error,
-    model::{exposure::{Exposure, Exposures}, recency::{Recency, WeightedHistory}},
+    model::{
+        exposure::{Exposure, Exposures},
+        recency::{Recency, WeightedHistory},
+    },
     train::{
         builder::{ModelBuilder, Purpose},
         evidence::{
