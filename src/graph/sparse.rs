@@ -125,6 +125,11 @@ impl Accumulator {
         self.sums[row as usize] += weight;
     }
 
+    /// The sums so far.
+    pub fn iter(&self) -> impl Iterator<Item = Hit> {
+        self.touched.iter().map(|&row| Hit { row, score: self.sums[row as usize] })
+    }
+
     /// Moves the positive sums to `links`, and starts again from zero.
     pub fn drain_into(&mut self, links: &mut Vec<Hit>) {
         for row in self.touched.drain(..) {

@@ -56,7 +56,7 @@ impl Anchors {
                 self.postings.iter().zip(&projected.terms).zip(&content.layout.modalities)
             {
                 found.clear();
-                postings.search(terms.get(rows[at] as usize), 0, sums, found);
+                postings.search(terms.get(rows[at] as usize), sums, found);
                 Hit::keep_best(found, PROPOSED_BY_TERMS);
                 proposed.extend(found.iter().map(|hit| Hit { score: share * hit.score, ..*hit }));
             }

@@ -1,7 +1,10 @@
 //! Scoring the items that a user has seen, on the scale of those that they haven't.
 
 use super::{activity::Activity, recency::WeightedHistory};
-use crate::{data::clock::Clock, kernels::float};
+use crate::{
+    data::clock::Clock,
+    kernels::{float, vectorized},
+};
 use serde::{Deserialize, Serialize};
 
 /// What the score of a seen item is a weighted sum of. All but the first three are logarithms.
@@ -71,7 +74,19 @@ pub fn for_each_seen(
         ];
         let mut signals = [0.0; SIGNALS.len()];
         signals[..3].copy_from_slice(&[score_if_new(item.row), 1.0, f32::from(!tally.is_chosen())]);
-        signals[3..].copy_from_slice(&amounts.map(float::ln));
+        signals[3..].copy_from_slice(&logarithms(&amounts)[..amounts.len()]);
         visit(item.row, &signals);
     });
+}
+
+vectorized! {
+    /// Padded to one AVX-512 register, in which all of them take about the time of one.
+    fn logarithms(amounts: &[f32; SIGNALS.len() - 3]) -> [f32; 16] {
+        let mut values = [1.0; 16];
+        values[..amounts.len()].copy_from_slice(amounts);
+        for value in &mut values {
+            *value = float::ln(*value);
+        }
+        values
+    }
 }

@@ -10,7 +10,7 @@ use crate::{
     IdList, Result,
     base::limits,
     ensure,
-    model::artifact::Location,
+    model::artifact::{LinkTable, Location},
     search::{self, Hit},
 };
 
@@ -115,6 +115,21 @@ impl Model {
         // Once the items with evidence are offered, the index alone gives the whole score of the rest.
         state.skipped.insert_where(link_sums.rows(), |row| selection.passes(row));
         state.skipped.insert_where(selection.raised_rows(), |row| selection.passes(row));
+        if query.like.is_some() {
+            // Items that share its users mostly have similar vectors, so these raise the threshold before the scan.
+            for item in &state.history.items {
+                self.artifact.links(
+                    LinkTable::Evidence,
+                    item.row,
+                    |count| count,
+                    |links| {
+                        for link in links.iter().filter(|link| selection.passes(link.row)) {
+                            state.skipped.insert(link.row);
+                        }
+                    },
+                );
+            }
+        }
         Work::Scan
     }
 

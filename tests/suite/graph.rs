@@ -268,7 +268,8 @@ fn dirty_data_trains_and_is_remarked_on() {
 
     assert_contains(&remarks, "\"constant\" are the same for every item");
     assert_contains(&remarks, "missing for 2 of 421 items");
-    assert_contains(&remarks, "19 of 419 rows repeat another; 11 are in groups");
+    // Only the items that have sold are searched.
+    assert_contains(&remarks, "19 of 400 rows repeat another; 11 are in groups");
     let shop_repeats = SHOP_INTERACTIONS - shop_pairs().collect::<BTreeSet<_>>().len();
     assert_contains(&remarks, &format!("{} are repeats", shop_repeats + 1));
 }

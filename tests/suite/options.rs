@@ -41,6 +41,7 @@ const TESTED_ELSEWHERE: &[&str] = &[
     "amount_power",
     "backend",
     "checkpoint",
+    "column",
     "device",
     "header",
     "include_seen",

@@ -22,14 +22,15 @@ fn user_query() -> Query<'static> {
     Query::user(u64::from(USER))
 }
 
-/// The weight of the link from `item` to each item: what a `like` query scores beyond its dot product.
+/// The weight of the link from `item` to each item: what a history of it alone scores beyond its dot product.
 fn links_from(item: u32) -> Vec<f32> {
-    // `like` asks with the item's direction, which leaves out the popularity bias in the last column.
-    let mut direction = TIMELESS.item_vector(item).unwrap().to_vec();
-    direction[TIMELESS.width() - 1] = 0.0;
-    float::normalize(&mut direction);
+    // Such a query asks with the item's direction, and with a user's weight for the bias in the last column.
+    let mut direction = TIMELESS.item_vector(item).unwrap();
+    let last = TIMELESS.width() - 1;
+    float::normalize(&mut direction[..last]);
+    direction[last] = TIMELESS.user_vector(USER).unwrap()[last];
 
-    let scores = all_scores(&TIMELESS, Query::like(u64::from(item)));
+    let scores = all_scores(&TIMELESS, Query::history(IdList::Integers(&[item.into()])));
     let dot_products = all_scores(&TIMELESS, Query::vector(&direction));
     scores.iter().zip(dot_products).map(|(score, dot_product)| score - dot_product).collect()
 }
@@ -168,14 +169,15 @@ fn count_passing(model: &Model, filter: &Filter) -> Result<usize> {
 }
 
 #[test]
-fn a_filter_serves_a_model_grown_from_its_own_and_does_not_list_the_new_items() {
+fn a_filter_serves_a_model_grown_from_its_own_and_applies_to_the_new_items_that_it_lists() {
     let allow = filter_of(&MODEL, FilterKind::Allow);
     let deny = filter_of(&MODEL, FilterKind::Deny);
 
     let child = grown_by(500);
 
-    assert_eq!(count_passing(&child, &allow).unwrap(), 2);
-    assert_eq!(count_passing(&child, &deny).unwrap(), 418);
+    assert_eq!(count_passing(&child, &allow).unwrap(), 3);
+    assert_eq!(count_passing(&child, &deny).unwrap(), 417);
+    assert_eq!(count_passing(&grown_by(501), &deny).unwrap(), 418);
 }
 
 #[test]
@@ -185,17 +187,10 @@ fn a_filter_serves_the_model_that_its_own_grew_from_even_after_a_reload() {
 }
 
 #[test]
-fn a_filter_is_refused_by_a_model_that_grew_another_way() {
+fn a_filter_serves_a_model_that_grew_another_way() {
     let allow = filter_of(&grown_by(500), FilterKind::Allow);
     let sibling = grown_by(501);
-    assert_fails(count_passing(&sibling, &allow), ErrorKind::Mismatch, "another model");
-}
-
-#[test]
-fn a_filter_is_refused_by_a_model_of_another_training() {
-    let deny = filter_of(&MODEL, FilterKind::Deny);
-    let retrained = train(&DATASET, "epochs=1");
-    assert_fails(count_passing(&retrained, &deny), ErrorKind::Mismatch, "another model");
+    assert_eq!(count_passing(&sibling, &allow).unwrap(), 2);
 }
 
 /// The text and image features of ten items that [`MODEL`] doesn't have.

@@ -322,7 +322,7 @@ fn a_warm_start_begins_with_a_lower_loss() {
 fn a_warm_start_reuses_neighbours() {
     let shop = GrownShop::new();
     let remarks = remarks(&shop.dataset, &shop.warm_start(""));
-    assert_contains(&remarks, "reusing the neighbours of 400 items, searching for 20");
+    assert_contains(&remarks, "reusing the neighbours of 375 items, searching for 23");
 }
 
 #[test]

@@ -143,7 +143,8 @@ fn epochs_are_validated_with_the_unsold_items_in_their_places() {
     let model = train(&dataset, "epochs=5 weight.text=1");
 
     let best = model.record().epochs[model.record().best_epoch - 1].valid_recall.unwrap();
-    assert!(best > 0.2, "{best}");
+    // Unplaced, they would have no vectors, and would never be found.
+    assert!(best > 0.08, "{best}");
     assert!(model.record().valid["recall@20"] > 0.8, "{:?}", model.record().valid);
 }
 

@@ -37,16 +37,29 @@ fn flag(cell: &[u8]) -> Option<bool> {
     is_among(&FALSE_WORDS).then_some(false)
 }
 
-/// A number as a shop writes it, such as `12.5`, `12,50 €` or `$1,299.00`.
+/// A number as a shop writes it, such as `12.5`, `1 299,50 €` or `$1,299.00`.
 fn amount(cell: &[u8]) -> Option<f64> {
     let is_around = |letter: char| letter.is_whitespace() || CURRENCY_SIGNS.contains(&letter);
     let text = str::from_utf8(cell).ok()?.trim_matches(is_around);
+    if let Some(number) = value::parse_number(text) {
+        return Some(number);
+    }
+    if let Some(joined) = without_group_spaces(text) {
+        return amount(joined.as_bytes());
+    }
     // Given both marks, the last is the decimal one and the other separates thousands.
     match (text.rfind(','), text.rfind('.')) {
         (Some(comma), Some(point)) if comma < point => value::parse_number(&text.replace(',', "")),
         (Some(_), Some(_)) => value::parse_number(&text.replace('.', "").replace(',', ".")),
-        _ => value::parse_number(text),
+        _ => None,
     }
+}
+
+/// Joins thousands that spaces or apostrophes set apart. `None` unless the text has such groups.
+fn without_group_spaces(text: &str) -> Option<String> {
+    let groups: Vec<&str> = text.split(|letter: char| letter.is_whitespace() || letter == '\'').collect();
+    let has_three_digits = |group: &&str| group.bytes().take_while(u8::is_ascii_digit).count() == 3;
+    (groups.len() > 1 && groups[1..].iter().all(has_three_digits)).then(|| groups.concat())
 }
 
 #[cfg(test)]
@@ -55,11 +68,12 @@ mod tests {
 
     #[test]
     fn prices_are_read_as_shops_write_them() {
-        for (text, price) in [("12.5", 12.5), ("12,50 €", 12.5), ("$1,299.00", 1299.0), ("1.299,50", 1299.5)] {
+        for (text, price) in [("12.5", 12.5), ("1\u{a0}299,50 €", 1299.5), ("$1,299.00", 1299.0), ("1.299,50", 1299.5)]
+        {
             assert_eq!(amount(text.as_bytes()), Some(price), "{text}");
         }
         // The comma of the first could be either mark.
-        for text in ["1,299", "12 kg", "$", "inf"] {
+        for text in ["1,299", "12 kg", "12 50", "$", "inf"] {
             assert_eq!(amount(text.as_bytes()), None, "{text}");
         }
     }

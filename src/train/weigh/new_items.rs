@@ -10,7 +10,7 @@ use crate::{
         recency::{Recency, WeightedHistory},
     },
     train::{
-        builder::{ModelBuilder, Purpose},
+        builder::Purpose,
         evidence::{
             self, Evidence, TURNS,
             solver::{self, Case, Prior, Sign, Signal, Solution},
@@ -61,13 +61,11 @@ fn evidence_of<'a>(fold: &Fold<'a>) -> Result<&'a Evidence> {
     fold.known.evidence().ok_or_else(|| error!(Internal, "there is no evidence to weigh"))
 }
 
-/// Adds items that have nothing to do with the user, from the best sellers down to the rarest.
+/// Adds items that have nothing to do with the user, from the start of `order`, the best sellers, to its end.
 ///
 /// In a large catalog, all of a user's best items suit them. Weights that are fitted on those alone can put every
 /// popular item above them, since nothing shows what an unrelated one is worth.
-fn add_strangers(known: &ModelBuilder, user: u32, items: &mut Vec<u32>) {
-    let order = &known.popularity.order;
-    let seen = known.histories.items.get(user as usize);
+fn add_strangers(order: &[u32], user: u32, seen: &[u32], items: &mut Vec<u32>) {
     let start: f64 = random::stream(0, "strangers", user.into()).random();
     for step in 0..STRANGERS {
         // Ranks are spread evenly in their logarithm, about as sales are.
@@ -92,7 +90,12 @@ impl<'a> Candidates<'a> {
             let mut lists = Lists::default();
             for (list, &user) in users.iter().enumerate() {
                 let mut items = ranked.get(list).to_vec();
-                add_strangers(fold.known, user, &mut items);
+                add_strangers(
+                    &fold.known.popularity.order,
+                    user,
+                    fold.known.histories.items.get(user as usize),
+                    &mut items,
+                );
                 items.retain(|&item| fold.known.popularity.users(item) > 0);
                 lists.push(&items)?;
                 let wanted = fold.holdout.truth.items_of(user);
@@ -179,5 +182,23 @@ impl<'a> Candidates<'a> {
             });
         }
         Ok(cases)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn strangers_come_from_every_level_of_popularity_and_are_new_to_the_user() {
+        let order: Vec<u32> = (0..100_000).collect();
+        for user in 0..50 {
+            let mut items = vec![2];
+            add_strangers(&order, user, &[0, 1], &mut items);
+            for ranks in [3..10, 10..100, 100..1000, 1000..10_000, 10_000..100_000] {
+                assert!(items.iter().any(|item| ranks.contains(item)), "{ranks:?}: {items:?}");
+            }
+            assert_eq!(items.iter().filter(|&&item| item <= 2).count(), 1, "{items:?}");
+        }
     }
 }
