@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """What items without sales cost and earn, and how well unusual features and logs are taken.
 
-All but Retail's new products are on shops from `tmlp synth`. It needs numpy and pandas.
+All but the young Beauty and Retail's new products are on shops from `tmlp synth`. It needs numpy and pandas.
 """
 
 import io
@@ -45,7 +45,9 @@ class Result:
 class Shop:
     """A log that is cut in two, and its items' features."""
 
-    def __init__(self, bench: Bench, log: pd.DataFrame, vectors: Vectors, has_times: bool, test_share: float = TEST_SHARE) -> None:
+    def __init__(
+        self, bench: Bench, log: pd.DataFrame, vectors: Vectors, has_times: bool, test_share: float = TEST_SHARE
+    ) -> None:
         self.bench = bench
         self.vectors = vectors
         is_test = np.random.default_rng(1).random(len(log)) < test_share
@@ -141,6 +143,22 @@ def unsold(bench: Bench) -> None:
         shop.print_unsold(f"A young shop with {label}")
 
 
+def young(bench: Bench) -> None:
+    """Beauty's whole catalog with its text, and a small part of its log."""
+    print_header("Beauty", "Their sales", "Left out", "In training", "Added later")
+    folder = bench.data / "beauty"
+    vectors = np.load(folder / "text.npy").astype(np.float32)
+    rows = {item: row for row, item in enumerate((folder / "items.txt").read_text().split())}
+    log = pd.read_csv(folder / "log.tsv.gz", sep="\t")
+    log = pd.DataFrame({"user_id": log.user_id, "item_id": log.item_id.map(rows), "time": log.timestamp})
+    for share in (0.05, 0.1):
+        Shop(bench, log, vectors, has_times=False, test_share=1 - share).print_unsold(
+            f"A random {share:.0%} of the log"
+        )
+    first_years = log[log.time < log.time.quantile(0.12)]
+    Shop(bench, first_years, vectors, has_times=True, test_share=0.3).print_unsold("Its first 8%, with times")
+
+
 def launches(bench: Bench) -> None:
     """Retail's products that first sell after a date, with their descriptions as the only content."""
     print_header("Retail, cut at", "New products", "Their sales", "Left out", "In training", "Added later")
@@ -193,7 +211,7 @@ def lone_choices(bench: Bench) -> None:
 
 
 def main() -> None:
-    parts = {"unsold": unsold, "launches": launches, "features": features, "lone_choices": lone_choices}
+    parts = {"unsold": unsold, "young": young, "launches": launches, "features": features, "lone_choices": lone_choices}
     arguments = parser(__doc__)
     arguments.add_argument("--only", nargs="+", default=list(parts), choices=parts)
     args = arguments.parse_intermixed_args()

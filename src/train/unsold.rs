@@ -23,7 +23,7 @@ const USUAL_ROOM_SHARE: f32 = 0.125;
 const LEAST_ROOM: f32 = 20.0;
 
 /// An item that was on offer and didn't sell is a worse bet than a new one. Fits on young synthetic shops give about this.
-const USUAL_UNSOLD: Exposure = Exposure { links: 0.5, constant: -0.5, ..Exposure::USUAL };
+const USUAL_UNSOLD: Exposure = Exposure { links: 0.35, constant: -0.6, ..Exposure::USUAL };
 
 #[derive(Default)]
 pub struct Unsold {

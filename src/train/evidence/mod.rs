@@ -48,8 +48,8 @@ const SHORTEST_LENGTH: f32 = 0.5;
 const SHORTEST_SHARE: f32 = 0.125;
 
 /// In a query for similar items, a link's closeness counts this many times as much as a cosine. The tenth neighbour in
-/// all modalities then gains a third of a cosine.
-const LIKENESS_GAIN: f32 = 4.0;
+/// all modalities then gains a whole cosine, so neighbours come before items that only share users.
+const LIKENESS_GAIN: f32 = 12.0;
 
 pub struct Evidence {
     /// The log of each item's number of users, less that of a typical interaction's item. So a weight means the same on any data.

@@ -26,11 +26,17 @@ const MOST_USERS: usize = 4000;
 /// How far each weight may plausibly be from its usual value, in the order of [`weights_of`]. A few sales settle how
 /// often such items sell, but it takes dozens to say which of them do.
 const DEVIATIONS: [f64; 6] = [0.2, 0.3, 0.3, 1.0, 3.0, 1.0];
+/// Showing such items too often costs far more than showing them too seldom, since they push out proven ones. So a
+/// constant that the fit raises is believed by half once this many of their sales back it.
+const CONVINCING_SALES: f32 = 100.0;
 /// A vector keeps this share of its length, since it also says which items are alike.
 const LEAST_TASTE: f32 = 0.25;
 
 /// A shop that launches hardly anything may still add this many items at once without diluting them.
 const LEAST_LAUNCHES: f32 = 10.0;
+
+/// The row of a case that stands for all of the user's sold candidates together.
+const SOLD_ROW: usize = 0;
 
 /// Under this, an item's score is the plain sum of its first three signals.
 const NEUTRAL: Exposure = Exposure { crowding: 0.0, ..Exposure::USUAL };
@@ -92,12 +98,14 @@ fn solve(cases: &[Case], usual: Exposure, crowding_sign: Sign, job: &Job) -> Res
     let signal = |(usual, sign)| Signal { name: String::new(), usual, sign };
     let signals: Vec<Signal> = weights_of(usual).into_iter().zip(signs).map(signal).collect();
     let weights = solver::solve(cases, &signals, Prior::Deviations(&DEVIATIONS), job)?.weights;
+    let sales = cases.iter().flat_map(|case| &case.chosen).filter(|&&row| row != SOLD_ROW).count() as f32;
+    let believed = usual.constant + (weights[4] - usual.constant) * sales / (sales + CONVINCING_SALES);
     Ok(Exposure {
         taste: weights[0].max(LEAST_TASTE),
         links: weights[1],
         standing: weights[2],
         crowding: weights[3],
-        constant: weights[4],
+        constant: weights[4].min(believed),
         room: usual.room,
     })
 }
@@ -152,12 +160,12 @@ impl<'a> Pool<'a> {
         self.model.recommend(&Query { candidates, ..query_for(self.model, user) }, POOL_STRANGERS)
     }
 
-    /// The first row stands for all of the user's `sold` candidates together, and the others are items of the pool.
+    /// After [`SOLD_ROW`], which is made of `sold`, its rows are items of the pool.
     fn case(&self, user: u32, sold: &[Hit]) -> Result<Case> {
         let wanted = self.fold.holdout.truth.items_of(user);
         let is_wanted = |hit: &&Hit| wanted.binary_search(&hit.row).is_ok();
         let mut values = vec![0.0, 0.0, 0.0, 0.0, 0.0, super::log_odds(sold)];
-        let mut chosen = vec![0; sold.iter().filter(is_wanted).count()];
+        let mut chosen = vec![SOLD_ROW; sold.iter().filter(is_wanted).count()];
 
         let mut hits = best_among(self.model, user, &self.members, POOL_CANDIDATES)?;
         hits.extend(self.strangers(user)?);
