@@ -60,6 +60,7 @@ serve:
 
 demo: full
 	$(CC) -std=c99 -O2 -Iinclude examples/c/demo.c -L$(LIB) -ltmlp -Wl,-rpath,$(CURDIR)/$(LIB) -o target/demo
+	rm -rf target/shop
 	target/release/tmlp synth --out target/shop
 	target/demo target/shop/interactions.tsv target/shop/items.txt target/shop/titles.tsv 7 text=target/shop/text.npy image=target/shop/image.npy
 

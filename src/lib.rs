@@ -46,7 +46,7 @@ pub use data::{
 };
 pub use graph::ItemGraph;
 pub use search::Hit;
-pub use serve::{Answer, Filter, FilterKind, Model, Outcome, Query, Rules, Scratch};
+pub use serve::{Answer, Filter, FilterKind, Model, Outcome, Query, Rules, Scratch, Update};
 #[cfg(feature = "train")]
 pub use train::tune;
 

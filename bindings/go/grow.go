@@ -52,7 +52,8 @@ func (m *Model) EmbedItems(ctx context.Context, features []*Features, options ..
 	return found, nil
 }
 
-// AddItems returns a new model with these items too, which shares its storage with m. A known id is replaced.
+// AddItems returns a new model with these items too, which shares its storage with m. A known id keeps what was
+// learned about it, and its vector moves only as far as its features have changed.
 func (m *Model) AddItems(ctx context.Context, features []*Features, options ...Option) (*Model, error) {
 	c := begin()
 	defer c.end()

@@ -1,6 +1,9 @@
+//go:build cgo
+
 package tmlp
 
 import (
+	"context"
 	"sync"
 	"unsafe"
 )
@@ -10,6 +13,8 @@ import (
 type Holder struct {
 	lock    sync.RWMutex
 	current *lease
+	// Updates and swaps take turns by it, so that none is lost.
+	changing sync.Mutex
 }
 
 type lease struct {
@@ -33,6 +38,25 @@ func (h *Holder) Use(work func(*Model) error) error {
 
 // Swap makes model, which the holder now owns, the current one. It doesn't wait for the previous one's users.
 func (h *Holder) Swap(model *Model) {
+	h.changing.Lock()
+	defer h.changing.Unlock()
+	h.replace(model)
+}
+
+// Update updates the current model. It waits for other updates and swaps, but [Holder.Use] waits for neither.
+func (h *Holder) Update(ctx context.Context, update Update, options ...Option) error {
+	h.changing.Lock()
+	defer h.changing.Unlock()
+	return h.Use(func(current *Model) error {
+		updated, err := current.Update(ctx, update, options...)
+		if err == nil {
+			h.replace(updated)
+		}
+		return err
+	})
+}
+
+func (h *Holder) replace(model *Model) {
 	var next *lease
 	h.lock.Lock()
 	previous := h.current

@@ -158,6 +158,17 @@ typedef struct tmlp_edge {
   float weight;
 } tmlp_edge;
 
+// What tmlp_model_update changes. Any of the pointers may be NULL.
+typedef struct tmlp_update {
+  size_t struct_size;
+  // Its TMLP_TRAIN interactions are the new events. Its catalog and features are as in tmlp_model_add_catalog.
+  const struct tmlp_dataset *dataset;
+  // These are never returned again, unless their features are sent anew. They keep their rows.
+  const struct tmlp_ids *remove_items;
+  // These are forgotten, and nothing of them is saved. The rows of the users after them move up.
+  const struct tmlp_ids *remove_users;
+} tmlp_update;
+
 // Whom to recommend for: set `user`, `history`, both, `like` or `vector`. The rest is optional. A list that is NULL is
 // absent, while one with count 0 is empty. Unknown items in a list are skipped and counted.
 typedef struct tmlp_query {
@@ -233,6 +244,8 @@ typedef struct tmlp_evaluation {
   double coverage[3];
   // Test interactions whose user the model knows to have seen the item. They count only with include_seen=true.
   size_t repeats;
+  // Test interactions that the model has learned from. They are left out, and it is an error if they are most.
+  size_t learned;
 } tmlp_evaluation;
 
 #define TMLP_OK 0
@@ -555,8 +568,9 @@ tmlp_status tmlp_embed_items(const struct tmlp_model *model,
                              size_t capacity,
                              struct tmlp_error **error);
 
-// Makes a model with these items too, which shares its storage with `model`. The features must have ids. A known id is
-// replaced and keeps its row. One set of features named "vectors" is taken as the items' vectors themselves.
+// Makes a model with these items too, which shares its storage with `model`. The features must have ids. A known id keeps its
+// row and what was learned about it, and its vector moves only as far as its features have changed. One set of features
+// named "vectors" is taken as the items' vectors themselves.
 tmlp_status tmlp_model_add_items(const struct tmlp_model *model,
                                  const struct tmlp_features *const *features,
                                  size_t modalities,
@@ -574,6 +588,14 @@ tmlp_status tmlp_model_add_catalog(const struct tmlp_model *model,
                                    const struct tmlp_options *options,
                                    struct tmlp_model **out,
                                    struct tmlp_error **error);
+
+// Makes a model that knows of these changes, and shares its storage with `model`. Events move trends, histories and
+// links, and bring in the users and items that they are the first to name. Removals come last.
+tmlp_status tmlp_model_update(const struct tmlp_model *model,
+                              const struct tmlp_update *update,
+                              const struct tmlp_options *options,
+                              struct tmlp_model **out,
+                              struct tmlp_error **error);
 
 // `kind` is TMLP_ALLOW or TMLP_DENY. Items that `model` doesn't know are counted.
 tmlp_status tmlp_filter_new(const struct tmlp_model *model,
@@ -618,8 +640,8 @@ tmlp_status tmlp_topn(const struct tmlp_model *model,
                       struct tmlp_error **error);
 
 // Re-ranks: writes to `scores` the score that tmlp_topn would give each of the query's candidates with
-// TMLP_INCLUDE_SEEN, in their order, and NaN for an unknown one. Nothing is filtered, so exclude, filters, offset and
-// TMLP_BUY_AGAIN must be unset, and rules may only boost. Other columns are left alone.
+// TMLP_INCLUDE_SEEN, in their order, and NaN for an unknown or removed one. Nothing is filtered, so exclude, filters,
+// offset and TMLP_BUY_AGAIN must be unset, and rules may only boost. Other columns are left alone.
 tmlp_status tmlp_score(const struct tmlp_model *model,
                        const struct tmlp_query *query,
                        struct tmlp_result *result,

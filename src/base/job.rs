@@ -1,12 +1,13 @@
-//! One long call: its settings, its threads, its progress reports and its cancelling.
+//! One long call: its settings, its progress reports and its cancelling.
 
 use super::{
+    memory::Watch,
     options::{Options, ProgressCallback},
     progress::{Cancel, Progress},
     settings::Settings,
+    threads,
 };
 use crate::{Result, ensure, error};
-use rayon::{ThreadPool, ThreadPoolBuilder};
 use std::{
     sync::mpsc::{self, Receiver, SyncSender},
     thread,
@@ -20,27 +21,52 @@ enum JobMessage {
     AwaitCallback,
 }
 
+/// How progress reaches the callback, which always runs on the calling thread.
+enum Reports {
+    /// There is no callback.
+    Dropped,
+    /// The job runs on that thread.
+    Called(ProgressCallback),
+    Sent(SyncSender<JobMessage>),
+}
+
 /// What the code of a long call sees. It runs on the call's own thread pool, so rayon's iterators use that pool.
 pub struct Job {
     pub settings: Settings,
     cancel: Cancel,
-    /// `None` if there is no callback to report to.
-    reports: Option<SyncSender<JobMessage>>,
+    /// Set once the callback has asked to stop.
+    stop: Cancel,
+    reports: Reports,
+    memory: Watch,
 }
 
 impl Job {
-    /// Runs `work` on a pool of its own, while the calling thread delivers its progress.
+    /// Runs `work` on a pool of its own, while the calling thread delivers its progress. With one thread, the calling
+    /// thread is that pool.
     ///
     /// No thread outlives the call, so a host may fork or unload the library afterwards.
     pub fn run<T: Send>(options: &Options, work: impl FnOnce(&Job) -> Result<T> + Send) -> Result<T> {
         let settings = options.settings()?;
-        let threads = thread_count(&settings);
+        let thread_count = thread_count(&settings);
         let callback = options.progress.as_ref();
-        let (sender, receiver) = mpsc::sync_channel(0);
-        let reports = callback.map(|_| sender.clone());
-        let job = Job { settings, cancel: options.cancel.clone(), reports };
+        let mut job = Job {
+            settings,
+            cancel: options.cancel.clone(),
+            stop: Cancel::default(),
+            reports: Reports::Dropped,
+            memory: Watch::start(),
+        };
         job.check()?;
 
+        if thread_count == 1 && threads::can_work_here() {
+            job.reports = callback.cloned().map_or(Reports::Dropped, Reports::Called);
+            return threads::work_here(|| work(&job))?;
+        }
+
+        let (sender, receiver) = mpsc::sync_channel(0);
+        if callback.is_some() {
+            job.reports = Reports::Sent(sender.clone());
+        }
         let mut outcome = None;
         let outcome_slot = &mut outcome;
         let run_work = move || {
@@ -48,7 +74,7 @@ impl Job {
             let _sender = sender;
             *outcome_slot = Some(work(&job));
         };
-        with_pool(threads, |pool| {
+        threads::with_pool(thread_count, |pool| {
             pool.in_place_scope(|scope| {
                 scope.spawn(|_| run_work());
                 deliver_progress(receiver, callback);
@@ -59,22 +85,27 @@ impl Job {
 
     /// The same job with other settings and no reports, for a trial inside it.
     pub fn quietly(&self, settings: Settings) -> Job {
-        Job { settings, cancel: self.cancel.clone(), reports: None }
+        Job { settings, cancel: self.cancel.clone(), stop: self.stop.clone(), reports: Reports::Dropped, ..*self }
     }
 
-    /// Fails once the call is cancelled. Long loops call this often.
+    /// Fails once the call is cancelled, or memory has run out. Long loops call this often.
     pub fn check(&self) -> Result<()> {
         ensure!(!self.cancel.is_cancelled(), Cancelled, "cancelled");
-        Ok(())
+        ensure!(!self.stop.is_cancelled(), Cancelled, "cancelled by the progress callback");
+        self.memory.check()
     }
 
     /// Hands `progress` to the callback and waits for it to return. Fails if the call is cancelled.
     pub fn report(&self, progress: Progress) -> Result<()> {
-        if let Some(reports) = &self.reports {
-            for message in [JobMessage::Report(progress), JobMessage::AwaitCallback] {
-                let received = reports.send(message).is_ok();
-                ensure!(received, Cancelled, "cancelled by the progress callback");
+        let goes_on = match &self.reports {
+            Reports::Dropped => true,
+            Reports::Called(callback) => !self.stop.is_cancelled() && callback(&progress).is_continue(),
+            Reports::Sent(sender) => {
+                sender.send(JobMessage::Report(progress)).is_ok() && sender.send(JobMessage::AwaitCallback).is_ok()
             }
+        };
+        if !goes_on {
+            self.stop.cancel();
         }
         self.check()
     }
@@ -98,15 +129,6 @@ fn thread_count(settings: &Settings) -> usize {
         0 => thread::available_parallelism().map_or(1, usize::from),
         chosen => chosen,
     }
-}
-
-/// Starts a pool for `work`, and joins its threads afterwards.
-fn with_pool(threads: usize, work: impl FnOnce(&ThreadPool)) -> Result<()> {
-    ThreadPoolBuilder::new()
-        .num_threads(threads)
-        .thread_name(|index| format!("tmlp-{index}"))
-        .build_scoped(|thread| thread.run(), work)
-        .map_err(|cause| error!(NoMemory, "could not start {threads} threads: {cause}"))
 }
 
 /// Passes reports to the callback until the job ends or the callback breaks.

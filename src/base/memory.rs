@@ -1,11 +1,34 @@
 //! Large allocations that fail with an error instead of aborting the host.
 
 use crate::{
-    Result, error,
-    kernels::pages::{self, CACHE_LINE},
+    Result, ensure, error,
+    kernels::{
+        pages::{self, CACHE_LINE},
+        reserve,
+    },
 };
 use bytemuck::Pod;
+use rayon::iter::IndexedParallelIterator;
 use std::ops::{Deref, DerefMut};
+
+/// Notices that memory has run out in an allocation that can't fail, which the [`reserve`] has paid for.
+#[derive(Debug, Clone, Copy)]
+pub struct Watch {
+    shortages: usize,
+}
+
+impl Watch {
+    pub fn start() -> Self {
+        Self { shortages: reserve::shortages() }
+    }
+
+    /// Fails if that has happened since the start.
+    #[inline]
+    pub fn check(self) -> Result<()> {
+        ensure!(reserve::shortages() == self.shortages, NoMemory, "the process has run out of memory");
+        Ok(())
+    }
+}
 
 pub fn zeroed<T: Pod>(len: usize) -> Result<Vec<T>> {
     let bytes = len.saturating_mul(size_of::<T>()) as u64;
@@ -22,6 +45,42 @@ pub fn collect<T>(values: impl ExactSizeIterator<Item = T>) -> Result<Vec<T>> {
     let mut collected = with_capacity(values.len())?;
     collected.extend(values);
     Ok(collected)
+}
+
+pub fn copy<T: Copy>(values: &[T]) -> Result<Vec<T>> {
+    collect(values.iter().copied())
+}
+
+/// [`collect`] for an iterator whose length isn't known.
+pub fn collect_all<T>(values: impl Iterator<Item = T>) -> Result<Vec<T>> {
+    let mut collected = with_capacity(values.size_hint().0)?;
+    for value in values {
+        collected.try_reserve(1)?;
+        collected.push(value);
+    }
+    Ok(collected)
+}
+
+/// [`collect_all`] for values that may each fail.
+pub fn try_collect<T>(values: impl Iterator<Item = Result<T>>) -> Result<Vec<T>> {
+    let mut collected = with_capacity(values.size_hint().0)?;
+    for value in values {
+        collected.try_reserve(1)?;
+        collected.push(value?);
+    }
+    Ok(collected)
+}
+
+/// [`collect`] on all threads.
+pub fn par_collect<T: Send>(values: impl IndexedParallelIterator<Item = T>) -> Result<Vec<T>> {
+    let mut collected = with_capacity(values.len())?;
+    values.collect_into_vec(&mut collected);
+    Ok(collected)
+}
+
+/// [`par_collect`] for values that may each fail.
+pub fn par_try_collect<T: Send>(values: impl IndexedParallelIterator<Item = Result<T>>) -> Result<Vec<T>> {
+    try_collect(par_collect(values)?.into_iter())
 }
 
 /// A size in megabytes or gigabytes, for messages.

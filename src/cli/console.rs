@@ -48,7 +48,7 @@ impl Console {
     }
 
     /// Prints a line to stderr, above the progress bar.
-    fn note(&self, text: &str) {
+    pub fn note(&self, text: &str) {
         self.bar.suspend(|| print_to_stderr(text));
     }
 

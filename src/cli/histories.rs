@@ -2,7 +2,7 @@
 
 use std::{ops::Range, path::Path};
 use tmlp::{
-    Dataset, IdList, Ids, Options, Part, Query, Result,
+    Dataset, IdList, Ids, Model, Options, Part, Query, Result,
     base::lists::Lists,
     data::{clock::TimeUnit, read},
     error,
@@ -44,9 +44,9 @@ fn in_order<T: Copy>(column: &[T], rows: &[u32]) -> Vec<T> {
 }
 
 impl HistoryTable {
-    pub fn read(path: &Path, options: &Options) -> Result<Self> {
+    pub fn read(path: &Path, model: &Model, options: &Options) -> Result<Self> {
         let mut dataset = Dataset::new();
-        dataset.read_interactions(Part::Test, path, options)?;
+        model.read_interactions(&mut dataset, Part::Test, path, options)?;
         let table =
             dataset.interactions(Part::Test).next().ok_or_else(|| error!(Internal, "the table was not added"))?;
 

@@ -5,6 +5,7 @@ mod arguments;
 mod commands;
 mod console;
 mod histories;
+mod hit_table;
 mod input;
 mod output;
 mod reference;
@@ -20,7 +21,7 @@ use std::{
     thread,
     time::{Duration, Instant},
 };
-use tmlp::{Cancel, ErrorKind, Options, Result, error};
+use tmlp::{Cancel, ErrorKind, Options, Result, error, kernels::reserve};
 
 /// The exit code when the input was fine but the work failed.
 const EXIT_FAILED: u8 = 1;
@@ -32,7 +33,12 @@ const EXIT_INTERRUPTED: u8 = 130;
 /// How long a command gets to stop by itself after Ctrl-C. With this, the process is gone within a second.
 const INTERRUPT_GRACE: Duration = Duration::from_millis(600);
 
+#[global_allocator]
+static ALLOCATOR: reserve::Allocator = reserve::Allocator;
+
 fn main() -> ExitCode {
+    // Without the reserve the command still works, but may abort if memory runs out.
+    reserve::refill();
     let started = Instant::now();
     let arguments = Arguments::parse();
 
@@ -44,7 +50,7 @@ fn main() -> ExitCode {
     };
 
     match outcome {
-        Ok(()) => ExitCode::SUCCESS,
+        Ok(code) => code,
         Err(_) if console::reader_is_gone() => ExitCode::SUCCESS,
         Err(error) => {
             console::print_to_stderr(&format!("tmlp: {error}"));
@@ -53,7 +59,7 @@ fn main() -> ExitCode {
     }
 }
 
-fn run(arguments: &Arguments, started: Instant) -> Result<()> {
+fn run(arguments: &Arguments, started: Instant) -> Result<ExitCode> {
     let console = Console::new(arguments.json, started);
     let pairs = arguments.set.iter().map(|(key, value)| (key.as_str(), value.as_str()));
     let mut options = Options::from_pairs(pairs)?;

@@ -1,7 +1,8 @@
-//! Checking an output file before the work that fills it.
+//! Checking an output file before the work that fills it, and keeping other commands from replacing it meanwhile.
 
+use crate::console::Console;
 use std::{
-    fs,
+    fs::{self, File, TryLockError},
     os::unix::fs::MetadataExt,
     path::{Path, PathBuf},
 };
@@ -19,6 +20,28 @@ pub fn check_output<'a>(out: &Path, inputs: impl IntoIterator<Item = &'a PathBuf
         tempfile::tempfile_in(folder_of(out)).map_err(|cause| Error::from(cause).in_file(out))?;
     }
     Ok(())
+}
+
+/// Waits until no other command is replacing the model at `out`, and keeps them waiting until the result is dropped.
+/// A file that isn't there yet has nothing to lose, and one that can't be read or locked can't be guarded.
+pub fn lock(out: &Path, console: &Console) -> Result<Option<File>> {
+    while out.is_file() {
+        let Ok(file) = File::open(out) else { break };
+        match file.try_lock() {
+            Ok(()) => {}
+            Err(TryLockError::WouldBlock) => {
+                console.note(&format!("{}: waiting for another command to finish with it", out.display()));
+                file.lock()?;
+            }
+            Err(TryLockError::Error(_)) => break,
+        }
+        // The command before may have put another file in its place, which then is the one to lock.
+        let locked = file.metadata()?;
+        if device_and_inode(out) == Some((locked.dev(), locked.ino())) {
+            return Ok(Some(file));
+        }
+    }
+    Ok(None)
 }
 
 /// What identifies a file, by whichever path or link it is reached.

@@ -18,6 +18,7 @@ use crate::{
 };
 use rayon::prelude::*;
 use std::borrow::Cow;
+use xxhash_rust::xxh3::xxh3_64;
 
 /// Stands for the row of something that isn't there.
 pub const ABSENT: u32 = u32::MAX;
@@ -30,12 +31,12 @@ pub struct ItemFeatures<'a> {
 }
 
 impl<'a> ItemFeatures<'a> {
-    /// `item_of` gives the item of each row of `source`. Rows of zeros count as missing.
+    /// `item_of` gives the item of each row of `source`, or [`ABSENT`] to skip it. Rows of zeros count as missing.
     pub fn new(source: Cow<'a, Features>, item_of: &[u32], items: usize) -> Result<Self> {
-        let is_present: Vec<bool> = source.values().par_iter().map(|row| float::peak(row) > 0.0).collect();
+        let is_present = memory::par_collect(source.values().par_iter().map(|row| float::peak(row) > 0.0))?;
         let mut rows = memory::collect(std::iter::repeat_n(ABSENT, items))?;
         for (row, &item) in item_of.iter().enumerate() {
-            if is_present[row] {
+            if is_present[row] && item != ABSENT {
                 rows[item as usize] = row as u32;
             }
         }
@@ -61,6 +62,17 @@ impl<'a> ItemFeatures<'a> {
     /// An item's sparse vector. It is empty unless the features were made from a catalog.
     pub fn terms(&self, item: u32) -> &[Hit] {
         self.source.terms().zip(self.row(item)).map_or(&[], |(terms, row)| terms.get(row))
+    }
+
+    /// For each of the first `items`, a hash of its features, to tell later whether they have changed. Zero for none.
+    pub fn fingerprints(&self, items: usize) -> Result<Vec<u32>> {
+        memory::par_collect((0..items as u32).into_par_iter().map(|item| {
+            let Some(values) = self.get(item) else { return 0 };
+            // A vector that is made from terms may round differently from one time to the next.
+            let terms = self.terms(item);
+            let bytes = if terms.is_empty() { bytemuck::cast_slice(values) } else { bytemuck::cast_slice(terms) };
+            (xxh3_64(bytes) as u32).max(1)
+        }))
     }
 
     /// The items that have features.

@@ -120,12 +120,17 @@ impl Interactions {
 
     /// For each interaction, whether the user chose the item, and didn't just see it or take it back.
     pub(crate) fn choices<'a>(&'a self, strengths: &'a Strengths) -> impl Iterator<Item = bool> {
+        self.strengths(strengths).map(|strength| strength > 0.0)
+    }
+
+    /// The strength of each interaction.
+    pub(crate) fn strengths<'a>(&'a self, strengths: &'a Strengths) -> impl Iterator<Item = f32> {
         let names = self.kinds.iter().flat_map(|kinds| &kinds.names);
         let by_kind: Vec<f32> = names.map(|name| strengths.of_kind(name.as_str().into())).collect();
         (0..self.len()).map(move |index| {
             let of_kind = self.kinds.as_ref().map_or(1.0, |kinds| by_kind[usize::from(kinds.numbers[index])]);
             let amount = self.amounts().map_or(f32::NAN, |amounts| amounts[index]);
-            strengths.with_amount(of_kind, amount) > 0.0
+            strengths.with_amount(of_kind, amount)
         })
     }
 

@@ -7,13 +7,21 @@ use crate::{
 };
 use bytemuck::{Pod, Zeroable};
 
-#[derive(Debug, Clone, Copy, Pod, Zeroable)]
+#[derive(Debug, Clone, Copy, PartialEq, Pod, Zeroable)]
 #[repr(C)]
 pub struct Event {
     pub time: i64,
     pub item: u32,
-    /// Zero if the user has only seen the item.
+    /// Zero if the user has only seen the item. Outside a [`Log`], less takes back.
     pub strength: f32,
+}
+
+impl Event {
+    /// Sorts by item and then by time. Of events at one time, those that take back come last, as their sign bit has it.
+    #[inline]
+    pub fn by_item(&self) -> (u32, i64, u32) {
+        (self.item, self.time, self.strength.to_bits())
+    }
 }
 
 pub struct Log {

@@ -12,6 +12,7 @@ pub mod interactions;
 pub mod log;
 pub mod read;
 pub mod split;
+pub mod strays;
 pub mod strengths;
 pub mod synth;
 pub mod text;

@@ -2,8 +2,10 @@
 
 use super::{
     evaluate::check_any_are_left,
+    learned::without_learned,
     metrics::{HEADLINE, Metrics},
     student_t,
+    verdict::{Lost, Verdict},
 };
 use crate::{
     Dataset, Id, Ids, Model, Options, Part, Result,
@@ -74,6 +76,11 @@ pub struct Comparison {
     pub overall: Slice,
     pub by_history_length: Vec<Slice>,
     pub by_item_popularity: Vec<Slice>,
+    /// The test interactions that either model has learned from. They are left out.
+    pub learned: usize,
+    pub lost_users: Lost,
+    pub lost_items: Lost,
+    pub verdict: Verdict,
 }
 
 impl Model {
@@ -85,6 +92,11 @@ impl Model {
             for model in [self, baseline] {
                 model.check_testable(test.truth.pairs())?;
             }
+            let given = test.truth.pairs();
+            let models = [("the model", self), ("the baseline", baseline)];
+            let row_of = |user: Id, item: Id| test.users.row(user).zip(test.items.row(item));
+            test.truth = without_learned(&test.truth, dataset.interactions(Part::Test), &models, row_of)?;
+            let learned = given - test.truth.pairs();
             if !job.settings.include_seen {
                 test.truth = test.without_repeats([self, baseline])?;
                 check_any_are_left(&test.truth)?;
@@ -94,11 +106,19 @@ impl Model {
                 model: test.rank_with(self, job)?,
                 baseline: test.rank_with(baseline, job)?,
             };
-            let all_users = rankings.measure(|_, _| true);
+            let overall = Slice::new("all".into(), &rankings.measure(|_, _| true));
+            let is_known = |&user: &u32| models.iter().any(|(_, model)| model.user_row(test.users.id(user)).is_some());
+            let known_users = test.truth.users().into_iter().filter(is_known).count();
+            let lost_users = Lost::users(self, baseline);
+            let lost_items = Lost::items(self, baseline);
             let history_length = |user, _| history_length(self, test.users.id(user));
             let popularity = |_, item| popularity(self, test.items.id(item));
             Ok(Comparison {
-                overall: Slice::new("all".into(), &all_users),
+                verdict: Verdict::of(&overall.recall, known_users, [lost_users, lost_items], &job.settings),
+                overall,
+                learned,
+                lost_users,
+                lost_items,
                 by_history_length: rankings.slices(&HISTORY_LENGTH_RANGES, history_length),
                 by_item_popularity: rankings.slices(&ITEM_POPULARITY_RANGES, popularity),
             })
@@ -115,7 +135,7 @@ fn history_length(model: &Model, user: Id) -> usize {
 /// How many users the model knows the item to have; zero for an unknown item.
 fn popularity(model: &Model, item: Id) -> usize {
     let Some(row) = model.item_row(item) else { return 0 };
-    model.artifact.trained.popularity.users(row) as usize
+    model.artifact.demand.popularity.users(row) as usize
 }
 
 /// The test interactions. Two models number users and items differently, so these have a numbering of their own.

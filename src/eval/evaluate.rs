@@ -1,9 +1,12 @@
 //! Ranking items for held-out users with one model, and measuring the result.
 
-use super::metrics::{self, LARGEST_CUTOFF};
+use super::{
+    learned::without_learned,
+    metrics::{self, LARGEST_CUTOFF},
+};
 use crate::{
     Answer, Dataset, ErrorKind, Id, Model, Options, Part, Query, Result,
-    base::{job::Job, lists::Lists},
+    base::{job::Job, lists::Lists, memory},
     data::truth::Truth,
     ensure,
     model::record::Figures,
@@ -23,6 +26,8 @@ pub struct Evaluation {
     /// The test interactions whose user the model knows to have seen the item. They are left out, unless the option
     /// `include_seen` is set.
     pub repeats: usize,
+    /// The test interactions that the model has learned from. They are left out.
+    pub learned: usize,
 }
 
 impl Model {
@@ -32,8 +37,11 @@ impl Model {
             let known_users = (self.user_count(), |id: Id| self.user_row(id));
             let known_items = (self.item_count(), |id: Id| self.item_row(id));
             let strengths = &self.artifact.trained.dynamics.strengths;
-            let all = Truth::new(dataset.interactions(Part::Test), known_users, known_items, Some(strengths))?;
-            self.check_testable(all.pairs())?;
+            let given = Truth::new(dataset.interactions(Part::Test), known_users, known_items, Some(strengths))?;
+            self.check_testable(given.pairs())?;
+            let row_of = |user: Id, item: Id| self.user_row(user).zip(self.item_row(item));
+            let all = without_learned(&given, dataset.interactions(Part::Test), &[("the model", self)], row_of)?;
+            let learned = given.pairs() - all.pairs();
             let new_items =
                 all.without_repeats(|user, seen| seen.extend(self.user_history(user).unwrap_or_default()))?;
             let repeats = all.pairs() - new_items.pairs();
@@ -46,7 +54,7 @@ impl Model {
             // `Truth` numbers the unknown users and items after the model's own.
             let unknown_users = users.iter().filter(|&&user| user as usize >= self.user_count()).count();
             let unknown_items = truth.0.values().iter().filter(|&&item| item as usize >= self.item_count()).count();
-            Ok(Evaluation { figures, users: users.len(), unknown_users, unknown_items, repeats })
+            Ok(Evaluation { figures, users: users.len(), unknown_users, unknown_items, repeats, learned })
         })
     }
 
@@ -77,7 +85,7 @@ impl Model {
             let id = user_id(index).unwrap_or_default();
             (Query { include_seen, ..Query::user(id) }, n)
         };
-        let mut rows_by_user = vec![Vec::new(); user_count];
+        let mut rows_by_user = memory::collect(std::iter::repeat_n(Vec::new(), user_count))?;
         self.topn_each(&mut rows_by_user, job, query_of, collect_rows)?;
 
         let mut rankings = Lists::default();
@@ -100,7 +108,7 @@ pub(super) fn check_any_are_left(truth: &Truth) -> Result<()> {
 /// Keeps the rows of an answer's hits. An unknown user is no error here, and has no hits.
 fn collect_rows(rows: &mut Vec<u32>, answer: Result<Answer>) -> Result<()> {
     match answer {
-        Ok(answer) => rows.extend(answer.hits.iter().map(|hit| hit.row)),
+        Ok(answer) => *rows = memory::collect(answer.hits.iter().map(|hit| hit.row))?,
         Err(error) if error.kind() == ErrorKind::NotFound => {}
         Err(error) => return Err(error),
     }

@@ -74,7 +74,7 @@ impl ItemGraph {
             writeln!(out, "item_id\tneighbor_id\tweight")?;
             for (item, other, weight) in self.edges() {
                 job.check()?;
-                write::row(out, [self.items.name(item), self.items.name(other)], weight as f32, None)?;
+                write::row(out, [self.items.name(item), self.items.name(other)], weight as f32)?;
             }
             Ok(())
         })

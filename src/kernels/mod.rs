@@ -5,6 +5,7 @@ mod dispatch;
 pub mod float;
 pub mod int8;
 pub mod pages;
+pub mod reserve;
 
 pub use dispatch::Isa;
 pub(crate) use dispatch::{Level, vectorized};

@@ -60,6 +60,15 @@ impl Activity {
         self.last_time = clock.now;
     }
 
+    /// Takes back that a choice at `time` was its user's first. It still counts as a choice.
+    pub fn forget_first_choice(&mut self, time: i64, clock: Clock) {
+        let age = clock.between(time, self.last_time);
+        for (recent, half_life) in self.recent_users.iter_mut().zip(HALF_LIVES) {
+            *recent = (*recent - clock::decay(age, half_life)).max(0.0);
+        }
+        self.users = self.users.saturating_sub(1);
+    }
+
     /// As of the clock's end, for each of [`HALF_LIVES`].
     #[inline]
     pub fn recent_users(&self, clock: Clock) -> [f32; HALF_LIVES.len()] {

@@ -17,6 +17,9 @@ const ANCHORS: usize = 10;
 /// The candidates that each modality's terms propose. Those further down share only common words.
 const PROPOSED_BY_TERMS: usize = 32;
 
+/// The same features can differ by this much when they are projected again, or were stored in half precision.
+const ROUNDING_NOVELTY: f32 = 1e-4;
+
 /// The items that have both features and interactions.
 #[derive(Debug)]
 pub struct Anchors {
@@ -45,6 +48,16 @@ impl Anchors {
         let wanted = |row: usize| if float::peak(keys.row(row)) > 0.0 { ANCHORS } else { 0 };
         let by_terms = self.by_terms(content, projected, rows, job)?;
         search::each_with_bonuses(&self.keys, &keys, wanted, |query| by_terms.get(query), |_, _| true, job)
+    }
+
+    /// One less the cosine of `key` with the key that `row` was trained with, over the modalities that `key` has. It lies
+    /// between zero and one, and is zero if there is nothing to compare.
+    pub fn novelty(&self, row: u32, key: &[f32]) -> f32 {
+        let Ok(slot) = self.keys.rows().binary_search(&row) else { return 0.0 };
+        let trained = self.keys.vectors().row(slot);
+        let shared_length = |a, b| float::sum_by(a, b, |a, b| if b == 0.0 { 0.0 } else { a * a }).sqrt();
+        let novelty = 1.0 - float::dot(trained, key) / (shared_length(trained, key) * shared_length(key, trained));
+        if novelty > ROUNDING_NOVELTY { novelty.min(1.0) } else { 0.0 }
     }
 
     /// For each of `rows`, some slots in order, with the weighted sum of their terms' cosines.

@@ -1,38 +1,55 @@
 //! Everything in a model, and finding an item's data in it.
 
 use super::{
-    activity::Activity, attributes::Attributes, dynamics::Dynamics, histories::Histories, placement::Placer,
-    popularity::Popularity, record::Record, segment::Segment, served::Served, training_state::StateSource,
+    attributes::Attributes,
+    audiences::Audiences,
+    demand::Demand,
+    dynamics::Dynamics,
+    fresh_links::{self, FreshLinkWeights},
+    origins::{Origins, Source},
+    placement::Placer,
+    recency::{HistoryItem, WeightedHistory},
+    record::Record,
+    segment::Segment,
+    served::Served,
+    training_state::StateSource,
+    users::Users,
 };
-use crate::{Id, Ids, Matrix, Result, base::lists::Lists, error, kernels::float, search::Hit};
+use crate::{
+    Id, Ids, Result,
+    base::{job::Job, lists::Lists, memory},
+    error,
+    kernels::float,
+    search::{Hit, RowBits},
+};
 use foldhash::HashMap;
-use std::{collections::BTreeMap, sync::Arc};
+use std::{
+    collections::BTreeMap,
+    path::PathBuf,
+    sync::{Arc, Mutex},
+};
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
 /// As many misses as a core keeps in flight.
 const PREFETCHED_VECTORS: usize = 8;
 
-#[derive(Debug, Default)]
-pub struct Users {
-    pub ids: Ids,
-    pub vectors: Matrix,
-    pub histories: Histories,
-}
+/// Only this many of a history's latest items bring their fresh links, which bounds what those add to a query.
+const FRESHLY_LINKED: usize = 8;
 
-/// The part that adding items never changes.
+/// The part that no update changes.
 #[derive(Debug, Default)]
 pub struct Trained {
     pub record: Record,
-    pub users: Users,
-    pub popularity: Popularity,
+    /// Each trained item's users in training.
+    pub counts: Vec<u32>,
     pub dynamics: Dynamics,
-    /// By item; empty unless the dynamics have a forecaster or score repeats.
-    pub activity: Vec<Activity>,
     /// For each item, those that are like it in content. Without the table, the evidence's links stand in for it.
     pub likeness: Option<Lists<Hit>>,
     /// `None` for a model without features.
     pub placer: Option<Placer>,
     pub training_state: StateSource,
+    /// The checkpoint of its training, until the first save that succeeds has removed it.
+    pub checkpoint: Mutex<Option<PathBuf>>,
 }
 
 /// Which links of the trained items a query follows.
@@ -60,37 +77,99 @@ pub struct Artifact {
     pub lineage: Arc<[u64]>,
     pub metadata: BTreeMap<String, String>,
     pub attributes: Attributes,
+    pub users: Users,
+    pub demand: Arc<Demand>,
+    pub audiences: Audiences,
+    pub origins: Origins,
+    /// The items that may be returned. `None` if none has been removed.
+    pub on_offer: Option<Arc<RowBits>>,
+    fresh_link_weights: FreshLinkWeights,
     /// The items that were replaced.
-    moved: HashMap<u32, Location>,
+    moved: Arc<HashMap<u32, Location>>,
 }
 
 /// A hash of some ids that also depends on `seed`.
-pub fn lineage_token(ids: &Ids, seed: u64) -> u64 {
+fn lineage_token(ids: &Ids, seed: u64) -> u64 {
     let of_offsets = xxh3_64_with_seed(bytemuck::cast_slice(ids.names().offsets()), seed);
     xxh3_64_with_seed(ids.names().values(), of_offsets)
 }
 
+/// Where the items that `segments` replace are now.
+fn moved_items(segments: &[Arc<Segment>]) -> Result<HashMap<u32, Location>> {
+    let mut moved = HashMap::default();
+    for (number, segment) in (0..).zip(segments) {
+        moved.try_reserve(segment.replaced().len())?;
+        for slot in segment.ids.len() as u32..segment.index.len() as u32 {
+            moved.insert(segment.row(slot), Location { segment: number, slot });
+        }
+    }
+    Ok(moved)
+}
+
 impl Artifact {
+    /// It has no metadata, attributes, audiences, origins or removed items yet.
     pub fn new(
-        trained: Arc<Trained>,
+        trained: Trained,
         segments: Vec<Arc<Segment>>,
         lineage: Arc<[u64]>,
-        metadata: BTreeMap<String, String>,
-    ) -> Self {
-        let mut moved = HashMap::default();
-        for (number, segment) in (0..).zip(&segments) {
-            for slot in segment.ids.len() as u32..segment.index.len() as u32 {
-                moved.insert(segment.row(slot), Location { segment: number, slot });
-            }
-        }
-        Self { trained, segments, lineage, metadata, attributes: Attributes::default(), moved }
+        users: Users,
+        demand: Arc<Demand>,
+    ) -> Result<Self> {
+        Ok(Self {
+            fresh_link_weights: FreshLinkWeights::of(&trained.record.evidence),
+            moved: moved_items(&segments)?.into(),
+            trained: trained.into(),
+            segments,
+            lineage,
+            metadata: BTreeMap::new(),
+            attributes: Attributes::default(),
+            users,
+            demand,
+            audiences: Audiences::default(),
+            origins: Origins::default(),
+            on_offer: None,
+        })
     }
 
-    /// The first model of a lineage.
-    pub fn first(trained: Trained, items: Segment, metadata: BTreeMap<String, String>) -> Self {
+    /// The first model of a lineage, with the job's metadata.
+    pub fn first(trained: Trained, items: Segment, users: Users, demand: Arc<Demand>, job: &Job) -> Result<Self> {
         let of_vectors = xxh3_64(bytemuck::cast_slice(items.index.vectors().values()));
         let lineage = Arc::new([lineage_token(&items.ids, of_vectors)]);
-        Self::new(Arc::new(trained), vec![Arc::new(items)], lineage, metadata)
+        let artifact = Self::new(trained, vec![Arc::new(items)], lineage, users, demand)?;
+        Ok(Self { metadata: job.settings.metadata.clone(), ..artifact })
+    }
+
+    /// `new_ids` are those of the rows that `segments` add.
+    pub fn set_segments(&mut self, segments: Vec<Arc<Segment>>, new_ids: &Ids) -> Result<()> {
+        self.moved = moved_items(&segments)?.into();
+        self.segments = segments;
+        if !new_ids.is_empty() {
+            let token = lineage_token(new_ids, self.last_token());
+            self.lineage = memory::collect_all(self.lineage.iter().copied().chain([token]))?.into();
+        }
+        Ok(())
+    }
+
+    /// Makes the audiences anew, from all events since training.
+    pub fn recount_audiences(&mut self, job: &Job) -> Result<()> {
+        self.audiences = Audiences::of(&self.users, self.first_segment().ids.len(), &|row| self.item_id(row), job)?;
+        Ok(())
+    }
+
+    #[inline]
+    pub fn is_removed(&self, row: u32) -> bool {
+        self.on_offer.as_ref().is_some_and(|on_offer| !on_offer.contains(row))
+    }
+
+    /// In order.
+    pub fn removed_items(&self) -> impl Iterator<Item = u32> {
+        self.on_offer.iter().flat_map(|on_offer| RowBits::rows_in(self.item_count(), |at| !on_offer.word(at)))
+    }
+
+    pub fn set_removed_items(&mut self, rows: &[u32]) -> Result<()> {
+        let removed = RowBits::of(self.item_count(), rows.iter().copied())?;
+        self.on_offer = (!rows.is_empty()).then(|| removed.complement().into());
+        Ok(())
     }
 
     /// The same only for models that have the same items in the same rows, and the same trained vectors.
@@ -181,6 +260,30 @@ impl Artifact {
     #[inline]
     pub fn prefetch_links(&self, table: LinkTable, row: u32) {
         float::prefetch(self.trained_links(table, row));
+    }
+
+    /// Visits the chosen items of a weighed history with their links, each in several parts, always in the same order.
+    #[inline]
+    pub fn links_of_history(
+        &self,
+        table: LinkTable,
+        history: &WeightedHistory,
+        mut visit: impl FnMut(&HistoryItem, &[Hit]),
+    ) {
+        for item in history.chosen() {
+            self.links(table, item.row, |count| history.links_used(item, count), |links| visit(item, links));
+        }
+        if self.audiences.is_empty() {
+            return;
+        }
+        let mut scored = [Hit::default(); fresh_links::MOST_LINKS];
+        for item in history.chosen().rev().take(FRESHLY_LINKED) {
+            // Nothing else says what an item without features is like.
+            if table == LinkTable::Evidence || self.origins.sources.value(item.row) == Source::Choosers {
+                let links = self.audiences.links(item.row);
+                visit(item, self.fresh_link_weights.score(item.row, links, &self.demand.popularity, &mut scored));
+            }
+        }
     }
 
     /// Visits the evidence that having `row` gives for other items, always in the same order.

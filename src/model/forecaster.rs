@@ -6,7 +6,10 @@
 use super::activity::{Activity, HALF_LIVES, SELLING_NOW};
 use crate::{
     Result,
-    base::memory,
+    base::{
+        memory,
+        paged::{PAGE, Paged},
+    },
     data::clock::Clock,
     kernels::{float, vectorized},
 };
@@ -27,7 +30,7 @@ pub type Inputs = [f32; INPUTS];
 pub type Parameters = [[f32; HIDDEN]; INPUTS + 3];
 
 /// Items that one task forecasts.
-const BLOCK: usize = 4096;
+const BLOCK: usize = 128 * PAGE;
 
 /// With the default's zeros, the forecast is [`rule_of_thumb`].
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -81,32 +84,54 @@ impl Forecaster {
         std::array::from_fn(|at| (inputs[at] - self.centers[at]) * self.scales[at])
     }
 
-    /// The log of each item's expected new users. An item that nobody has chosen gets the lowest of the others'.
-    pub fn forecast(&self, activity: &[Activity], clock: Clock) -> Result<Vec<f32>> {
-        let mut levels = memory::zeroed::<f32>(activity.len())?;
-        let blocks = levels.par_chunks_mut(BLOCK).zip(activity.par_chunks(BLOCK));
-        blocks.for_each(|(levels, activity)| forecast_block(self, activity, clock, levels));
+    /// The log of each item's expected new users. `counts` are each item's users, and one that has none gets the lowest
+    /// of the others'.
+    pub fn forecast(&self, activity: &Paged<Activity>, counts: &[u32], clock: Clock) -> Result<Vec<f32>> {
+        let mut levels = memory::zeroed::<f32>(counts.len())?;
+        let blocks = levels.par_chunks_mut(BLOCK).enumerate();
+        let forecast = |(block, levels)| forecast_block(self, activity, block * BLOCK / PAGE, clock, levels);
+        let totals = memory::par_collect(blocks.map(forecast))?;
 
         // The network gives each item's share. Together they get as many users as a recent window had.
-        let chosen = || levels.iter().zip(activity).filter(|(_, activity)| activity.users > 0);
-        let lowest = chosen().map(|(&level, _)| level).fold(f32::MAX, f32::min);
-        let total: f64 = chosen().map(|(&level, _)| f64::from(float::exp(level))).sum();
-        let recent: f64 = chosen().map(|(_, activity)| f64::from(activity.recent_users(clock)[SELLING_NOW])).sum();
+        let lowest = totals.iter().map(|totals| totals.lowest).fold(f32::MAX, f32::min);
+        let odds: f64 = totals.iter().map(|totals| totals.odds).sum();
+        let recent: f64 = totals.iter().map(|totals| totals.recent_users).sum();
         let per_window = recent * f64::from(std::f32::consts::LN_2 / HALF_LIVES[SELLING_NOW]);
-        let shift = float::ln((per_window.max(1.0) / total) as f32);
-        for (level, activity) in levels.iter_mut().zip(activity) {
-            *level = shift + if activity.users > 0 { *level } else { lowest };
+        let shift = float::ln((per_window.max(1.0) / odds) as f32);
+        for (level, &users) in levels.iter_mut().zip(counts) {
+            *level = shift + if users > 0 { *level } else { lowest };
         }
         Ok(levels)
     }
 }
 
+/// Of the items of a block that have users.
+struct Totals {
+    lowest: f32,
+    odds: f64,
+    recent_users: f64,
+}
+
 vectorized! {
-    fn forecast_block(forecaster: &Forecaster, activity: &[Activity], clock: Clock, levels: &mut [f32]) {
-        for (level, activity) in levels.iter_mut().zip(activity) {
-            let inputs = inputs(activity, clock);
-            let (_, output) = forward(&forecaster.parameters, &forecaster.standardize(&inputs));
-            *level = rule_of_thumb(&inputs) + output;
+    fn forecast_block(
+        forecaster: &Forecaster,
+        activity: &Paged<Activity>,
+        first_page: usize,
+        clock: Clock,
+        levels: &mut [f32],
+    ) -> Totals {
+        let mut totals = Totals { lowest: f32::MAX, odds: 0.0, recent_users: 0.0 };
+        for (number, levels) in (first_page..).zip(levels.chunks_mut(PAGE)) {
+            let Some(page) = activity.page(number) else { continue };
+            for (level, activity) in levels.iter_mut().zip(page).filter(|(_, activity)| activity.users > 0) {
+                let inputs = inputs(activity, clock);
+                let (_, output) = forward(&forecaster.parameters, &forecaster.standardize(&inputs));
+                *level = rule_of_thumb(&inputs) + output;
+                totals.lowest = totals.lowest.min(*level);
+                totals.odds += f64::from(float::exp(*level));
+                totals.recent_users += f64::from(activity.recent_users(clock)[SELLING_NOW]);
+            }
         }
+        totals
     }
 }

@@ -1,7 +1,12 @@
 //! How much each item of a history counts, and how the latest ones turn the user's vector.
 
 use super::histories::{Histories, Tally};
-use crate::{data::clock::Clock, kernels::float};
+use crate::{
+    Result,
+    data::{clock::Clock, log::Event},
+    kernels::float,
+    search::Hit,
+};
 use serde::{Deserialize, Serialize};
 
 /// Only this many of the latest items turn the vector, which bounds the vectors that a query reads.
@@ -49,9 +54,51 @@ impl WeightedHistory {
 
     /// The weights are left for [`Recency::weigh`].
     #[inline]
-    pub fn load(&mut self, histories: &Histories, user: u32) {
+    pub fn load(&mut self, histories: &Histories, user: u32) -> Result<()> {
+        let items = histories.of_user(user);
         self.items.clear();
-        self.items.extend(histories.of_user(user).map(|(row, tally)| HistoryItem { row, weight: 0.0, tally }));
+        self.items.try_reserve(items.len())?;
+        self.items.extend(items.map(|(row, tally)| HistoryItem { row, weight: 0.0, tally }));
+        Ok(())
+    }
+
+    /// Adds events that are sorted by item and then by time, and appends to `newly_chosen` the items that the history had
+    /// no choice of, with their strengths. An event that is no later than the history's own with that item is known already.
+    pub fn add(
+        &mut self,
+        events: impl ExactSizeIterator<Item = Event>,
+        clock: Clock,
+        newly_chosen: &mut Vec<Hit>,
+    ) -> Result<()> {
+        if events.len() == 0 {
+            return Ok(());
+        }
+        let items = &mut self.items;
+        items.sort_unstable_by_key(|item| item.row);
+        let stored_count = items.len();
+        items.try_reserve(events.len())?;
+        newly_chosen.try_reserve(events.len())?;
+        let mut events = events.peekable();
+        while let Some(&Event { item: row, .. }) = events.peek() {
+            let stored = items[..stored_count].binary_search_by_key(&row, |item| item.row).ok();
+            let known_until = stored.filter(|_| clock.has_times()).map(|at| items[at].tally.time);
+            let at = stored.unwrap_or_else(|| {
+                items.push(HistoryItem { row, weight: 0.0, tally: Tally::default() });
+                items.len() - 1
+            });
+            let tally = &mut items[at].tally;
+            let was_chosen = tally.is_chosen();
+            while let Some(event) = events.next_if(|event| event.item == row) {
+                if Some(event.time) > known_until {
+                    tally.add(event.time, event.strength, clock);
+                }
+            }
+            if tally.is_chosen() && !was_chosen {
+                newly_chosen.push(Hit { row, score: tally.strength });
+            }
+        }
+        items.sort_unstable_by_key(|item| (item.tally.time, item.row));
+        Ok(())
     }
 
     #[inline]

@@ -48,9 +48,22 @@ pub struct ValidationRecord {
     pub users: usize,
     /// Of the first and the last held-out interaction, if they have times.
     pub dates: Option<[String; 2]>,
+    /// Whether all of it is a warm start's earlier model's, since too little was new to that.
+    #[serde(default)]
+    pub is_inherited: bool,
 }
 
 impl Record {
+    /// Takes the validation figures of a warm start's earlier model.
+    pub fn inherit_validation(&mut self, earlier: &Self) {
+        self.validation = ValidationRecord { is_inherited: true, ..earlier.validation.clone() };
+        self.valid = earlier.valid.clone();
+        self.valid_popularity = earlier.valid_popularity.clone();
+        self.valid_trending = earlier.valid_trending.clone();
+        self.valid_with_repeats = earlier.valid_with_repeats.clone();
+        self.valid_buy_again = earlier.valid_buy_again.clone();
+    }
+
     /// What one in log-odds is in the model's scores. Without evidence, a softmax's scores are cosines.
     pub fn score_unit(&self) -> f32 {
         let is = |key: &str, value: &str| self.options.get(key).is_some_and(|set| set == value);
@@ -61,9 +74,9 @@ impl Record {
 
     /// What the validation figures are of, in words.
     pub fn validation_method(&self) -> String {
-        let ValidationRecord { scheme, folds, users, dates } = &self.validation;
+        let ValidationRecord { scheme, folds, users, dates, is_inherited } = &self.validation;
         let period = dates.as_ref().map(|[first, last]| format!(", {first} to {last}")).unwrap_or_default();
-        match scheme {
+        let method = match scheme {
             // Models of format 1 don't say.
             Scheme::Nothing => "held-out interactions".into(),
             Scheme::Given => "the interactions given for it".into(),
@@ -73,7 +86,13 @@ impl Record {
             Scheme::Last => "each user's last item".into(),
             Scheme::Sessions => format!("the last items of the latest users{period}, since few users come back"),
             Scheme::Time => format!("a split by time{period}, without new users and items"),
-        }
+        };
+        let remark = if *is_inherited {
+            "; the figures are the earlier model's, since few interactions are new to it"
+        } else {
+            ""
+        };
+        method + remark
     }
 }
 

@@ -2,6 +2,7 @@
 
 use super::{activity::Activity, recency::WeightedHistory};
 use crate::{
+    base::paged::Paged,
     data::clock::Clock,
     kernels::{float, vectorized},
 };
@@ -45,7 +46,7 @@ impl RepeatWeights {
 #[inline]
 pub fn for_each_seen(
     history: &mut WeightedHistory,
-    activity: &[Activity],
+    activity: &Paged<Activity>,
     clock: Clock,
     mut score_if_new: impl FnMut(u32) -> f32,
     mut visit: impl FnMut(u32, &Signals),
@@ -57,8 +58,7 @@ pub fn for_each_seen(
     let user_clock = Clock { now, ..clock };
     history.for_each_place(|item, later| {
         let tally = item.tally;
-        // An item that was added after training has no activity.
-        let of_item = activity.get(item.row as usize).copied().unwrap_or_default();
+        let of_item = activity.value(item.row);
         let repeats = of_item.choices.saturating_sub(of_item.users);
         let amounts = [
             f32::from(tally.count.max(1)),

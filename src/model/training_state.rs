@@ -82,11 +82,11 @@ impl StateInFile {
 }
 
 impl TrainingState {
-    /// Returns what the manifest must say of it.
-    pub fn write<'a>(&'a self, writer: &mut Writer<'a>) -> Vec<NeighborhoodsInfo> {
+    /// Returns what the manifest must say of it. `user_table` stands in for its own, which may hold removed users.
+    pub fn write<'a>(&'a self, writer: &mut Writer<'a>, user_table: &'a Matrix) -> Vec<NeighborhoodsInfo> {
         writer.lists("pruned", &self.pruned);
         writer.matrix("item_table", &self.item_table);
-        writer.matrix("user_table", &self.user_table);
+        writer.matrix("user_table", user_table);
         self.neighborhoods.iter().enumerate().map(|(at, modality)| modality.write(writer, at)).collect()
     }
 }

@@ -14,12 +14,15 @@ pub struct Subject<'a> {
     titled_items: &'a Ids,
     titles: &'a [String],
     training_state: Arc<TrainingState>,
+    by_popularity: Vec<u32>,
 }
 
 impl<'a> Subject<'a> {
     pub fn new(model: &'a Model, titled_items: &'a Ids, titles: &'a [String], job: &Job) -> Result<Self> {
         let training_state = model.artifact.trained.training_state.get_or_warn(job)?;
-        Ok(Self { model, titled_items, titles, training_state })
+        let mut by_popularity = model.artifact.demand.popularity.order()?.to_vec();
+        by_popularity.retain(|&item| item < model.artifact.first_segment().end_row());
+        Ok(Self { model, titled_items, titles, training_state, by_popularity })
     }
 
     pub fn id(&self, item: u32) -> &[u8] {
@@ -51,14 +54,14 @@ impl<'a> Subject<'a> {
         self.model.artifact.vector(item)
     }
 
-    /// The number of an item's users in training.
+    /// The number of an item's users.
     pub fn popularity(&self, item: u32) -> f32 {
-        self.model.artifact.trained.popularity.users(item) as f32
+        self.model.artifact.demand.popularity.users(item) as f32
     }
 
     /// The trained items, trending or most popular first.
     pub fn items_by_popularity(&self) -> &[u32] {
-        &self.model.artifact.trained.popularity.order
+        &self.by_popularity
     }
 
     /// The first `count` of [`Self::items_by_popularity`], or all if there are fewer.

@@ -9,9 +9,12 @@ use super::{
     shaping::Cap,
     threshold::{Threshold, retain},
 };
-use crate::kernels::{
-    Isa, float,
-    int8::{BLOCK, Lane},
+use crate::{
+    Result,
+    kernels::{
+        Isa, float,
+        int8::{BLOCK, Lane},
+    },
 };
 use std::sync::Arc;
 
@@ -19,6 +22,8 @@ use std::sync::Arc;
 const PENDING: usize = 32;
 /// Slots bounded at a time, which keeps the buffers in the first-level cache.
 const CHUNK: usize = 512;
+/// With more candidates than this for each hit that is wanted, they are scored exactly.
+const CANDIDATES_PER_HIT: usize = 8;
 /// Vectors asked for ahead of the one being scored: about a memory access's worth of dot products.
 const PREFETCHED: usize = 4;
 /// Scanning a span again costs about as much as bounding this many survivors.
@@ -73,6 +78,18 @@ impl Search {
         self.hits.clear();
     }
 
+    /// Makes room for a search among `items` for this many, which it would otherwise take as it goes, without a way to fail.
+    pub fn reserve(&mut self, wanted: usize, items: usize) -> Result<()> {
+        let candidates = items.min(2 * CHUNK + CANDIDATES_PER_HIT * wanted);
+        self.candidates.clear();
+        self.candidates.try_reserve(candidates)?;
+        self.hits.clear();
+        self.hits.try_reserve(items.min(wanted + candidates))?;
+        self.threshold.floors.clear();
+        self.threshold.floors.try_reserve(2 * (wanted + CHUNK))?;
+        Ok(())
+    }
+
     /// Considers distinct slots, each with a bonus on its score (zero if `bonuses` is empty).
     pub fn offer(&mut self, isa: Isa, index: &Index, slots: &[u32], bonuses: &[f32]) {
         const ZEROS: &[f32] = &[0.0; CHUNK];
@@ -86,7 +103,7 @@ impl Search {
                 self.keep_candidates(slots, bonuses);
             }
             // Many ties can keep this list growing, which exact scores put a stop to.
-            if self.candidates.len() > CHUNK + 8 * self.wanted.max(self.hits.len()) {
+            if self.candidates.len() > CHUNK + CANDIDATES_PER_HIT * self.wanted.max(self.hits.len()) {
                 self.settle(index);
             }
         }

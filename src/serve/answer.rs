@@ -37,6 +37,7 @@ impl Answer<'_> {
     /// gives the most evidence or, if none gives any, the most similar. `None` without a history.
     pub fn reasons(&mut self) -> Result<impl Iterator<Item = Option<u32>>> {
         self.reasons.clear();
+        self.reasons.try_reserve(self.hits.len())?;
         self.reasons.resize(self.hits.len(), Hit { row: ABSENT, score: f32::NEG_INFINITY });
         self.explain_by_links()?;
         self.explain_by_similarity();
@@ -49,22 +50,14 @@ impl Answer<'_> {
             if let Some(position) = position_of(item.row) {
                 self.reasons[position] = Hit { row: item.row, score: f32::INFINITY };
             }
-            self.artifact.links(
-                LinkTable::Evidence,
-                item.row,
-                |count| self.history.links_used(item, count),
-                |links| {
-                    for link in links {
-                        if let Some(position) = position_of(link.row) {
-                            keep_stronger(
-                                &mut self.reasons[position],
-                                Hit { row: item.row, score: item.weight * link.score },
-                            );
-                        }
-                    }
-                },
-            );
         }
+        self.artifact.links_of_history(LinkTable::Evidence, self.history, |item, links| {
+            for link in links {
+                if let Some(position) = position_of(link.row) {
+                    keep_stronger(&mut self.reasons[position], Hit { row: item.row, score: item.weight * link.score });
+                }
+            }
+        });
         Ok(())
     }
 

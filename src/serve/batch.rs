@@ -84,7 +84,7 @@ impl Model {
 
     /// Looking all the users up at once overlaps their cache misses.
     fn prefetch_users(&self, asked: &[(Query, usize)]) {
-        let users = &self.artifact.trained.users;
+        let users = &self.artifact.users.trained;
         for row in asked.iter().filter_map(|(query, _)| users.ids.row(query.user?)) {
             float::prefetch(&users.vectors.row(row as usize)[..1]);
             float::prefetch(users.histories.items.get(row as usize).get(..1).unwrap_or_default());

@@ -2,9 +2,9 @@
 
 use super::{Model, import::checked_vectors};
 use crate::{
-    Features, Ids, Matrix, Options, Result,
-    base::{job::Job, lists::Lists, settings::Space},
-    data::assortment::{ItemFeatures, intern_rows},
+    Features, Id, Ids, Matrix, Options, Result,
+    base::{job::Job, lists::Lists, memory, settings::Space},
+    data::assortment::{ABSENT, ItemFeatures, intern_rows},
     ensure, error,
     kernels::float,
     model::{
@@ -31,7 +31,7 @@ pub(super) struct Placed {
 pub(super) struct NewItems<'a> {
     pub ids: Ids,
     given: &'a [&'a Features],
-    /// For each of `given`, the item of each of its rows.
+    /// For each of `given`, the item of each of its rows, or [`ABSENT`].
     item_rows: Vec<Vec<u32>>,
 }
 
@@ -44,6 +44,17 @@ impl<'a> NewItems<'a> {
             item_rows.push(intern_rows(&mut ids, features.ids(), features.values().rows())?);
         }
         Ok(Self { ids, given, item_rows })
+    }
+
+    /// Those that it `keeps`, given their position and their id.
+    pub fn only(&self, keeps: impl Fn(u32, Id) -> bool) -> Result<Self> {
+        let mut ids = Ids::default();
+        let mut positions = memory::with_capacity(self.ids.len())?;
+        for (at, id) in (0..).zip(self.ids.iter()) {
+            positions.push(if keeps(at, id) { ids.intern(id)? } else { ABSENT });
+        }
+        let renumbered = |items: &Vec<u32>| memory::collect(items.iter().map(|&item| positions[item as usize]));
+        Ok(Self { ids, given: self.given, item_rows: self.item_rows.iter().map(renumbered).collect::<Result<_>>()? })
     }
 
     /// Huge features can overflow in the towers.
@@ -101,14 +112,47 @@ impl Model {
         })
     }
 
+    fn ready_vectors<'a>(&self, items: &NewItems<'a>) -> Option<&'a Features> {
+        let is_modality = self.placer().is_ok_and(|placer| placer.content.inputs().any(|(name, _)| name == VECTORS));
+        match items.given {
+            [only] if only.name() == VECTORS && !is_modality => Some(only),
+            _ => None,
+        }
+    }
+
+    /// For each of the model's modalities, each item's fingerprint, which is zero if it has no such features.
+    /// Ready vectors have no modalities.
+    pub(super) fn fingerprints(&self, items: &NewItems) -> Result<Vec<Vec<u32>>> {
+        if self.ready_vectors(items).is_some() {
+            return Ok(Vec::new());
+        }
+        let count = items.ids.len();
+        let of_modality = |features: Option<ItemFeatures>| match features {
+            Some(features) => features.fingerprints(count),
+            None => memory::zeroed(count),
+        };
+        self.match_modalities(items)?.into_iter().map(of_modality).collect()
+    }
+
+    /// How far each item's features are from those that the item in its row of `rows` was trained with.
+    pub(super) fn novelties(&self, items: &NewItems, rows: &[u32], job: &Job) -> Result<Vec<f32>> {
+        let placer = self.placer()?;
+        let mut novelties = memory::zeroed(rows.len())?;
+        if rows.iter().any(|&row| row < self.artifact.first_segment().end_row()) {
+            self.project_in_chunks(items, job, |first, chunk, projected| {
+                for (at, key) in (first..).zip(placer.content.keys(projected, chunk)?.iter()) {
+                    novelties[at] = placer.anchors.novelty(rows[at], key);
+                }
+                Ok(())
+            })?;
+        }
+        Ok(novelties)
+    }
+
     /// The items among their anchors, before any exposure.
     pub(super) fn place(&self, items: &NewItems, job: &Job) -> Result<Placed> {
-        let is_modality = |name| self.placer().is_ok_and(|placer| placer.content.inputs().any(|input| input.0 == name));
-        if let [only] = items.given
-            && only.name() == VECTORS
-            && !is_modality(VECTORS)
-        {
-            return self.take_ready_vectors(only);
+        if let Some(vectors) = self.ready_vectors(items) {
+            return self.take_ready_vectors(vectors);
         }
         let placer = self.placer()?;
         let trained = &self.artifact.first_segment().index;

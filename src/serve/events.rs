@@ -3,28 +3,19 @@
 use super::Query;
 use crate::{
     Result,
-    data::clock::{Clock, TimeUnit},
-    ensure,
-    model::{
-        artifact::Artifact,
-        histories::Tally,
-        recency::{HistoryItem, WeightedHistory},
+    data::{
+        clock::{Clock, TimeUnit},
+        log::Event,
     },
+    ensure,
+    model::{artifact::Artifact, recency::WeightedHistory},
     search::Hit,
 };
 
-#[derive(Debug, Clone, Copy)]
-struct QueryEvent {
-    row: u32,
-    /// In the query's list.
-    position: u32,
-    time: i64,
-    strength: f32,
-}
-
 #[derive(Debug, Default)]
 pub(super) struct QueryEvents {
-    events: Vec<QueryEvent>,
+    /// Each with its position in the query's list.
+    events: Vec<(Event, u32)>,
     newly_chosen: Vec<Hit>,
 }
 
@@ -49,6 +40,7 @@ impl QueryEvents {
         check_lengths(query)?;
         self.events.clear();
         let dynamics = &artifact.trained.dynamics;
+        let clock = artifact.demand.clock;
         let unit = TimeUnit::of_all(query.history_times.unwrap_or_default());
         let listed = query.history.into_iter().flat_map(|list| list.iter()).chain(query.like);
         self.events.try_reserve(listed.size_hint().0)?;
@@ -59,16 +51,16 @@ impl QueryEvents {
                 continue;
             };
             let time = match query.history_times {
-                _ if !dynamics.clock.has_times() => 0,
+                _ if !clock.has_times() => 0,
                 Some(times) => unit.to_microseconds(times[at]),
                 // A microsecond apart, they have an order but no age.
-                None => dynamics.clock.now.saturating_add(1 + at as i64),
+                None => clock.now.saturating_add(1 + at as i64),
             };
             let of_kind = query.history_kinds.map_or(1.0, |kinds| dynamics.strengths.of_kind(kinds.get(at)));
             let amount = query.history_amounts.map_or(f32::NAN, |amounts| amounts[at]);
             ensure!(!amount.is_infinite(), InvalidArgument, "the amount of history item {at} is infinite");
             let strength = dynamics.strengths.with_amount(of_kind, amount);
-            self.events.push(QueryEvent { row, position: at as u32, time, strength });
+            self.events.push((Event { time, item: row, strength }, at as u32));
         }
         Ok(unknown)
     }
@@ -77,33 +69,12 @@ impl QueryEvents {
         self.events.is_empty()
     }
 
-    /// An event that is no later than the history's own with that item is one that the model has learned already.
-    pub fn add_to(&mut self, history: &mut WeightedHistory, clock: Clock) -> Result<()> {
-        self.events.sort_unstable_by_key(|event| (event.row, event.time, event.position));
+    /// Adds the user's `stored` events since training, and then the query's.
+    pub fn add_to(&mut self, history: &mut WeightedHistory, stored: &[Event], clock: Clock) -> Result<()> {
+        self.events.sort_unstable_by_key(|&(event, position)| (event.item, event.time, position));
         self.newly_chosen.clear();
-        let items = &mut history.items;
-        items.sort_unstable_by_key(|item| item.row);
-        let stored_count = items.len();
-        items.try_reserve(self.events.len())?;
-        for same_item in self.events.chunk_by(|a, b| a.row == b.row) {
-            let row = same_item[0].row;
-            let stored = items[..stored_count].binary_search_by_key(&row, |item| item.row).ok();
-            let known_until = stored.filter(|_| clock.has_times()).map(|at| items[at].tally.time);
-            let at = stored.unwrap_or_else(|| {
-                items.push(HistoryItem { row, weight: 0.0, tally: Tally::default() });
-                items.len() - 1
-            });
-            let tally = &mut items[at].tally;
-            let was_chosen = tally.is_chosen();
-            for event in same_item.iter().filter(|event| Some(event.time) > known_until) {
-                tally.add(event.time, event.strength, clock);
-            }
-            if tally.is_chosen() && !was_chosen {
-                self.newly_chosen.push(Hit { row, score: tally.strength });
-            }
-        }
-        items.sort_unstable_by_key(|item| (item.tally.time, item.row));
-        Ok(())
+        history.add(stored.iter().copied(), clock, &mut self.newly_chosen)?;
+        history.add(self.events.iter().map(|&(event, _)| event), clock, &mut self.newly_chosen)
     }
 
     /// After [`Self::add_to`], the items that the history had no choice of, with their strengths.

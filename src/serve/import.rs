@@ -3,15 +3,17 @@
 use super::Model;
 use crate::{
     Dataset, Features, Ids, Matrix, Options, Part, Result,
-    base::{job::Job, limits, lists::Lists},
-    data::truth::Truth,
+    base::{job::Job, limits, lists::Lists, memory, paged::Paged},
+    data::{clock::Clock, truth::Truth},
     ensure, error,
     kernels::float,
     model::{
-        artifact::{Artifact, Trained, Users},
+        artifact::{Artifact, Trained},
+        demand::Demand,
         popularity::Popularity,
         record::Record,
         segment::Segment,
+        users::{TrainedUsers, Users},
     },
     search::{Index, Usage},
 };
@@ -49,7 +51,7 @@ impl Model {
         options: &Options,
     ) -> Result<Self> {
         Job::run(options, |job| {
-            let mut stored = Users::default();
+            let mut stored = TrainedUsers::default();
             if let Some(users) = users {
                 let width = items.values().width();
                 let users_width = users.values().width();
@@ -68,15 +70,14 @@ impl Model {
                 Lists::group(user_count, seen.pairs().filter(|&(user, _)| (user as usize) < user_count))?;
 
             let index = Index::build(checked_vectors(items)?.into(), Usage::Serving { queries: &stored.vectors }, job)?;
-            let trained = Trained {
-                record: Record { interactions: seen.values().len(), ..Record::default() },
-                users: if job.settings.store_users { stored } else { Users::default() },
-                popularity: Popularity::new(Popularity::count(&seen, item_ids.len())?, &[])?,
-                ..Trained::default()
-            };
+            let counts = Popularity::count(&seen, item_ids.len())?;
+            let demand = Demand::new(Clock::default(), Paged::default(), memory::copy(&counts)?, None)?;
+            let record = Record { interactions: seen.values().len(), ..Record::default() };
+            let trained = Trained { record, counts, ..Trained::default() };
+            let users = if job.settings.store_users { stored.into() } else { Users::unwanted() };
             let no_links = Lists::group(item_ids.len(), std::iter::empty())?;
             let catalog = Segment::first(item_ids, index, no_links);
-            Self::new(Artifact::first(trained, catalog, job.settings.metadata.clone()), job)
+            Self::new(Artifact::first(trained, catalog, users, demand.into(), job)?, job)
         })
     }
 }

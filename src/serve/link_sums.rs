@@ -36,8 +36,10 @@ impl LinkSums {
         }
         self.count = 0;
         if self.sums.len() < items {
-            self.rows = memory::zeroed(items + 1)?;
-            self.sums = memory::zeroed(items)?;
+            // With room to spare, a model that gains an item with each update doesn't make the tables anew each time.
+            let room = items + items / 8;
+            self.rows = memory::zeroed(room + 1)?;
+            self.sums = memory::zeroed(room)?;
         }
         Ok(())
     }
@@ -63,14 +65,7 @@ impl LinkSums {
         for item in history.items.iter().take(PREFETCHED) {
             artifact.prefetch_links(table, item.row);
         }
-        for item in history.chosen() {
-            artifact.links(
-                table,
-                item.row,
-                |count| history.links_used(item, count),
-                |links| self.add(item.weight, links),
-            );
-        }
+        artifact.links_of_history(table, history, |item, links| self.add(item.weight, links));
         Ok(())
     }
 

@@ -1,17 +1,14 @@
-//! Answering queries, and growing a model without training.
+//! Answering queries, and updating a model without training.
 
 mod answer;
 mod batch;
 mod cache;
-mod crowds;
 mod embed;
 mod events;
 mod fallback;
 mod filter;
-mod grow;
 mod import;
 mod link_sums;
-mod merge;
 mod model;
 mod profile;
 mod query;
@@ -22,6 +19,7 @@ mod score;
 mod scratch;
 mod selection;
 mod topn;
+mod update;
 
 pub use answer::Answer;
 pub use filter::{Filter, FilterKind};
@@ -29,3 +27,4 @@ pub use model::Model;
 pub use query::{Outcome, Query};
 pub use rules::Rules;
 pub use scratch::Scratch;
+pub use update::Update;

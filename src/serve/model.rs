@@ -1,9 +1,13 @@
 //! A model, and looking into it.
 
-use super::scratch::{Scratch, Spares};
+use super::{
+    Query,
+    scratch::{Scratch, Spares},
+};
 use crate::{
-    Id, Options, Result,
+    Dataset, Id, Options, Part, Result,
     base::{job::Job, settings::Role},
+    data::clock,
     kernels::Isa,
     model::{artifact::Artifact, dynamics::Dynamics, record::Record, repeats},
 };
@@ -33,6 +37,12 @@ impl Model {
         Job::run(options, |job| self.artifact.save(path, job))
     }
 
+    /// As [`Dataset::read_interactions`], with ratings counting as they did in this model's training.
+    pub fn read_interactions(&self, dataset: &mut Dataset, part: Part, path: &Path, options: &Options) -> Result<()> {
+        let min_rating = self.record().options.get("min_rating").and_then(|least| least.parse().ok());
+        dataset.read_rated(part, path, min_rating, options)
+    }
+
     /// Runs `work` with one of the model's own scratches, for callers that keep none.
     pub fn with_scratch<T>(&self, work: impl FnOnce(&mut Scratch) -> T) -> T {
         self.spares.lend(work)
@@ -43,12 +53,13 @@ impl Model {
         self.artifact.served().width(self.artifact.width())
     }
 
+    /// Removed items keep their rows, and so count too.
     pub fn item_count(&self) -> usize {
         self.artifact.item_count()
     }
 
     pub fn user_count(&self) -> usize {
-        self.artifact.trained.users.ids.len()
+        self.artifact.users.count()
     }
 
     pub fn item_row<'a>(&self, id: impl Into<Id<'a>>) -> Option<u32> {
@@ -56,12 +67,18 @@ impl Model {
     }
 
     pub fn user_row<'a>(&self, id: impl Into<Id<'a>>) -> Option<u32> {
-        self.artifact.trained.users.ids.row(id.into())
+        let users = &self.artifact.users;
+        users.slot(id.into()).map(|slot| users.row_of(slot))
     }
 
     #[inline]
     pub fn item_id(&self, row: u32) -> Option<&[u8]> {
         ((row as usize) < self.item_count()).then(|| self.artifact.item_id(row))
+    }
+
+    /// Whether an update has removed the item.
+    pub fn is_removed(&self, row: u32) -> bool {
+        self.artifact.is_removed(row)
     }
 
     /// Whether a catalog has given the model a column of titles.
@@ -75,7 +92,8 @@ impl Model {
     }
 
     pub fn user_id(&self, row: u32) -> Option<&[u8]> {
-        ((row as usize) < self.user_count()).then(|| self.artifact.trained.users.ids.name(row))
+        let users = &self.artifact.users;
+        users.slot_of(row).map(|slot| users.id(slot))
     }
 
     /// Its dot product with a user's vector is the item's score, but for the links from the user's history.
@@ -85,13 +103,19 @@ impl Model {
     }
 
     pub fn user_vector(&self, row: u32) -> Option<Vec<f32>> {
-        let vectors = &self.artifact.trained.users.vectors;
-        ((row as usize) < self.user_count()).then(|| self.artifact.served().user(vectors.row(row as usize)))
+        let query = Query::user(self.user_id(row)?);
+        self.with_scratch(|scratch| {
+            scratch.make_room(1);
+            let state = &mut scratch.states[0];
+            self.find_profile(&query, state).ok()?;
+            Some(self.artifact.served().user(&state.search.probe.vector))
+        })
     }
 
     /// The rows of the items that a user is known to have seen, oldest first.
     pub fn user_history(&self, row: u32) -> Option<&[u32]> {
-        ((row as usize) < self.user_count()).then(|| self.artifact.trained.users.histories.items.get(row as usize))
+        let users = &self.artifact.users;
+        users.slot_of(row).map(|slot| users.seen(slot))
     }
 
     /// The caller's `meta.NAME` options, by name.
@@ -111,10 +135,13 @@ impl Model {
         let columns = roles.map(|column| (column.name.clone(), column.role.to_string().into()));
         let Dynamics { clock, strengths, recency, repeats, .. } = &self.artifact.trained.dynamics;
         let repeats = repeats.iter().flat_map(|weights| repeats::SIGNALS.into_iter().zip(weights.0));
+        let demand = &self.artifact.demand;
         serde_json::json!({
             "users": self.user_count(),
             "items": self.item_count(),
             "added_items": self.item_count() - self.artifact.first_segment().ids.len(),
+            "removed_items": self.artifact.removed_items().count(),
+            "updated_until": (demand.has_moved && clock.has_times()).then(|| clock::date(demand.clock.now)),
             "width": self.width(),
             "scanned_width": self.artifact.first_segment().index.head_width(),
             "simd": self.isa.name(),

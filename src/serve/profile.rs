@@ -34,8 +34,8 @@ impl Model {
             return self.probe_with_vector(vector, probe);
         }
 
-        let trained = &*self.artifact.trained;
-        let user = query.user.and_then(|id| trained.users.ids.row(id));
+        let users = &self.artifact.users;
+        let user = query.user.and_then(|id| users.slot(id));
         outcome.unknown_user = query.user.is_some() && user.is_none();
         if user.is_none() && events.is_empty() {
             outcome.fallback = query.fallback;
@@ -44,13 +44,15 @@ impl Model {
 
         // What is popular is no more like an item for that.
         probe.bias_weight = if query.like.is_some() { 0.0 } else { 1.0 };
-        let recency = trained.dynamics.recency;
-        let clock = trained.dynamics.clock;
-        if let Some(user) = user {
-            trained.users.vectors.row(user as usize).clone_into(&mut probe.vector);
-            history.load(&trained.users.histories, user);
+        let recency = self.artifact.trained.dynamics.recency;
+        let clock = self.artifact.demand.clock;
+        let later_events = user.map_or(&[][..], |user| users.events_since_training(user));
+        let trained_user = user.filter(|&user| users.is_trained(user));
+        if let Some(user) = trained_user {
+            users.trained.vectors.row(user as usize).clone_into(&mut probe.vector);
+            users.load_trained(user, history)?;
             recency.weigh(history, clock);
-            if events.is_empty() {
+            if events.is_empty() && later_events.is_empty() {
                 return Ok(());
             }
             if recency.turns_vectors() {
@@ -59,10 +61,10 @@ impl Model {
         }
 
         let stored_count = history.chosen().count();
-        events.add_to(history, clock)?;
+        events.add_to(history, later_events, clock)?;
         recency.weigh(history, clock);
         let new_items = events.newly_chosen();
-        if user.is_none() {
+        if trained_user.is_none() {
             self.mean_direction(new_items, &mut probe.vector);
         } else if !new_items.is_empty() {
             let new_share = new_items.len() as f64 / (new_items.len() + stored_count.max(1)) as f64;
@@ -72,7 +74,7 @@ impl Model {
             probe.vector.copy_from_slice(&directions.lately);
         }
         // A single item has one direction, however it is weighed.
-        if recency.turns_vectors() && (user.is_some() || history.items.len() > 1) {
+        if recency.turns_vectors() && (trained_user.is_some() || history.items.len() > 1) {
             recency.turn(&mut probe.vector, self.directions(history, directions));
         }
         Ok(())

@@ -38,6 +38,12 @@ impl RowSet {
         &self.members
     }
 
+    /// The inserts below take no memory for this many more rows.
+    #[inline]
+    pub fn reserve(&mut self, rows: usize) -> Result<()> {
+        Ok(self.members.try_reserve(rows)?)
+    }
+
     #[inline]
     pub fn insert(&mut self, row: u32) {
         if !self.contains(row) {

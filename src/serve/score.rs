@@ -7,7 +7,7 @@ use crate::{Result, data::assortment::ABSENT, ensure, error, kernels::float, sea
 const PREFETCHED: usize = 6;
 
 impl Model {
-    /// Writes the score of each of the query's candidates, in their order, and NaN for an unknown one.
+    /// Writes the score of each of the query's candidates, in their order, and NaN for an unknown or removed one.
     ///
     /// The scores are those of [`Self::topn`] with `include_seen`. Nothing is filtered, so `exclude`, `filters`, `offset` and `buy_again` must be unset, and `rules` may only boost.
     pub fn score(&self, query: &Query, scores: &mut [f32], scratch: &mut Scratch) -> Result<Outcome> {
@@ -33,14 +33,15 @@ impl Model {
         link_sums.gather(artifact, &states[0].history, query.link_table())?;
         // An item to be like is not a choice.
         if query.like.is_none() {
-            self.score_repeats(&mut states[0], link_sums);
+            self.score_repeats(&mut states[0], link_sums)?;
         }
         let QueryState { search, listed, outcome, selection, .. } = &mut states[0];
         selection.bind(query, artifact)?;
         let shaping = selection.shaping().map(|shaping| &**shaping);
+        let row_on_offer = |id| artifact.item_row(id).filter(|&row| !artifact.is_removed(row));
         listed.clear();
         listed.try_reserve(count)?;
-        listed.extend(candidates.iter().map(|id| Hit { row: artifact.item_row(id).unwrap_or(ABSENT), score: 0.0 }));
+        listed.extend(candidates.iter().map(|id| Hit { row: row_on_offer(id).unwrap_or(ABSENT), score: 0.0 }));
 
         for (at, &Hit { row, .. }) in listed.iter().enumerate() {
             if let Some(later) = listed.get(at + PREFETCHED)

@@ -27,6 +27,7 @@ impl Selection {
     pub fn bind(&mut self, query: &Query, artifact: &Artifact) -> Result<()> {
         self.sets.clear();
         self.rules = None;
+        self.sets.extend(artifact.on_offer.clone());
         for filter in query.filters {
             self.sets.push(filter.rows(artifact)?);
         }
@@ -73,7 +74,11 @@ impl Selection {
                 SAMPLE_STEP * sampled.map(|at| self.word(at).count_ones() as usize).sum::<usize>()
             }
         };
-        passing <= SCAN_OVERHEAD + items / SCANNED_PER_OFFER
+        passing <= Self::few_of(items)
+    }
+
+    pub fn few_of(items: usize) -> usize {
+        SCAN_OVERHEAD + items / SCANNED_PER_OFFER
     }
 
     pub fn passing_rows(&self, items: usize) -> impl Iterator<Item = u32> {

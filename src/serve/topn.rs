@@ -5,10 +5,11 @@ use super::{
     link_sums::LinkSums,
     row_set::RowSet,
     scratch::{Offers, QueryState},
+    selection::Selection,
 };
 use crate::{
     IdList, Result,
-    base::limits,
+    base::{limits, memory},
     ensure,
     model::artifact::{LinkTable, Location},
     search::{self, Hit},
@@ -40,7 +41,7 @@ impl Model {
 
     /// [`Self::topn`] without a scratch of your own, returning only the hits.
     pub fn recommend(&self, query: &Query, n: usize) -> Result<Vec<Hit>> {
-        self.with_scratch(|scratch| Ok(self.topn(query, n, scratch)?.hits.to_vec()))
+        self.with_scratch(|scratch| memory::copy(self.topn(query, n, scratch)?.hits))
     }
 
     pub(super) fn prepare(
@@ -56,11 +57,11 @@ impl Model {
         self.find_profile(query, state)?;
         link_sums.gather(&self.artifact, &state.history, query.link_table())?;
         if ranks_seen(query) {
-            self.score_repeats(state, link_sums);
+            self.score_repeats(state, link_sums)?;
         }
         self.skip_ineligible(query, state)?;
         let ineligible = state.skipped.members().len();
-        let work = self.choose_offers(query, state, link_sums);
+        let work = self.choose_offers(query, state, link_sums)?;
 
         state.listed.clear();
         let wanted = wanted.min(self.item_count()).min(state.selection.capacity());
@@ -68,16 +69,18 @@ impl Model {
             return Ok(Work::Done);
         }
         if state.outcome.fallback {
-            self.list_fallback(state, ineligible, work, wanted);
+            self.list_fallback(state, ineligible, work, wanted)?;
             return Ok(Work::Done);
         }
-        self.sort_into_segments(&state.skipped.members()[ineligible..], link_sums, &mut state.offers);
+        self.sort_into_segments(&state.skipped.members()[ineligible..], link_sums, &mut state.offers)?;
+        state.search.reserve(wanted, self.item_count())?;
         state.search.begin(self.isa, wanted, state.selection.shaping());
         Ok(work)
     }
 
     fn skip_ineligible(&self, query: &Query, state: &mut QueryState) -> Result<()> {
         state.skipped.reset(self.item_count())?;
+        state.skipped.reserve(state.history.items.len() + query.exclude.map_or(0, IdList::len))?;
         if !ranks_seen(query) {
             for item in &state.history.items {
                 state.skipped.insert(item.row);
@@ -85,6 +88,7 @@ impl Model {
         }
         if query.buy_again {
             state.chosen.reset(self.item_count())?;
+            state.chosen.reserve(state.history.items.len())?;
             for item in state.history.chosen() {
                 state.chosen.insert(item.row);
             }
@@ -96,23 +100,27 @@ impl Model {
     }
 
     /// Adds to `skipped` the rows that are offered to the search one by one.
-    fn choose_offers(&self, query: &Query, state: &mut QueryState, link_sums: &LinkSums) -> Work {
+    fn choose_offers(&self, query: &Query, state: &mut QueryState, link_sums: &LinkSums) -> Result<Work> {
         let selection = &state.selection;
         if let Some(candidates) = query.candidates {
+            state.skipped.reserve(candidates.len())?;
             let passes = |row| selection.passes(row) && (!query.buy_again || state.chosen.contains(row));
             state.outcome.unknown_candidates = self.insert_known(candidates, passes, &mut state.skipped);
-            return Work::Offers;
+            return Ok(Work::Offers);
         }
         if query.buy_again {
+            state.skipped.reserve(state.chosen.members().len())?;
             state.skipped.insert_where(state.chosen.members(), |row| selection.passes(row));
-            return Work::Offers;
+            return Ok(Work::Offers);
         }
         if selection.passes_few(self.item_count()) {
+            state.skipped.reserve(Selection::few_of(self.item_count()))?;
             // Unlike `for`, this runs the nested iterators as nested loops.
             selection.passing_rows(self.item_count()).for_each(|row| state.skipped.insert(row));
-            return Work::Offers;
+            return Ok(Work::Offers);
         }
         // Once the items with evidence are offered, the index alone gives the whole score of the rest.
+        state.skipped.reserve(link_sums.rows().len() + selection.raised_rows().len())?;
         state.skipped.insert_where(link_sums.rows(), |row| selection.passes(row));
         state.skipped.insert_where(selection.raised_rows(), |row| selection.passes(row));
         if query.like.is_some() {
@@ -130,7 +138,7 @@ impl Model {
                 );
             }
         }
-        Work::Scan
+        Ok(Work::Scan)
     }
 
     /// Inserts the known items that pass, and counts the unknown ones.
@@ -146,23 +154,27 @@ impl Model {
         unknown
     }
 
-    fn sort_into_segments(&self, rows: &[u32], link_sums: &LinkSums, offers: &mut Vec<Offers>) {
+    fn sort_into_segments(&self, rows: &[u32], link_sums: &LinkSums, offers: &mut Vec<Offers>) -> Result<()> {
         let segments = self.artifact.segments.len();
         offers.resize_with(offers.len().max(segments), Offers::default);
-        for offers in offers.iter_mut() {
+        for (offers, segment) in offers.iter_mut().zip(&self.artifact.segments) {
+            let most = rows.len().min(segment.index.len());
             offers.slots.clear();
+            offers.slots.try_reserve(most)?;
             offers.bonuses.clear();
+            offers.bonuses.try_reserve(most)?;
         }
         if segments == 1 {
             offers[0].slots.extend_from_slice(rows);
             offers[0].bonuses.extend(rows.iter().map(|&row| link_sums.of(row)));
-            return;
+            return Ok(());
         }
         for &row in rows {
             let Location { segment, slot } = self.artifact.locate(row);
             offers[segment as usize].slots.push(slot);
             offers[segment as usize].bonuses.push(link_sums.of(row));
         }
+        Ok(())
     }
 
     /// Runs the prepared searches. The first `scanning` of them need a scan.

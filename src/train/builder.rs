@@ -9,7 +9,7 @@ use super::{
 };
 use crate::{
     Matrix, Model, Result,
-    base::{job::Job, lists::Lists, memory},
+    base::{job::Job, lists::Lists, memory, paged::Paged},
     data::{
         clock::Clock,
         log::{Choices, Log},
@@ -18,8 +18,9 @@ use crate::{
     model::{
         activity::Activity,
         anchors::Anchors,
-        artifact::{Artifact, Trained, Users},
+        artifact::{Artifact, Trained},
         content::Content,
+        demand::Demand,
         dynamics::Dynamics,
         exposure::{Exposure, Exposures},
         forecaster::Forecaster,
@@ -29,6 +30,7 @@ use crate::{
         recency::{Directions, Recency, WeightedHistory},
         record::{Figures, Record},
         segment::Segment,
+        users::TrainedUsers,
     },
     search::{Embeddings, Hit, Index, Usage},
 };
@@ -65,7 +67,7 @@ pub struct ModelBuilder<'a> {
     pub user_vectors: Matrix,
     pub popularity: Popularity,
     pub unsold: Arc<Unsold>,
-    pub activity: Vec<Activity>,
+    activity: Paged<Activity>,
     forecaster: Option<Forecaster>,
     items: Items,
     towers: Vec<f32>,
@@ -103,15 +105,15 @@ impl<'a> ModelBuilder<'a> {
         } else {
             Arc::new(Unsold::find(&prepared.content, &prepared.projected, &counts, job)?)
         };
-        let activity = Activity::of(log)?;
+        let activity = Paged::from_slice(&Activity::of(log)?)?;
         let trends = match ingredients.forecaster {
-            Some(forecaster) => forecaster.forecast(&activity, log.clock)?,
+            Some(forecaster) => forecaster.forecast(&activity, &counts, log.clock)?,
             None => Vec::new(),
         };
-        let popularity = Popularity::new(counts, &trends)?;
+        let popularity = Popularity::new(counts, memory::copy(&trends)?)?;
         let items = if prepared.recipe.evidence_links.is_some() {
             job.phase("evidence", 0, 1)?;
-            Items::WithEvidence(Evidence::new(prepared, log, choices, &popularity.counts, trends, item_vectors, job)?)
+            Items::WithEvidence(Evidence::new(prepared, log, choices, &popularity, trends, item_vectors, job)?)
         } else {
             Items::AsTrained(item_vectors)
         };
@@ -150,12 +152,7 @@ impl<'a> ModelBuilder<'a> {
         let interactions = self.popularity.counts.iter().map(|&count| count as usize).sum();
         let trained = Trained {
             record: Record { interactions, evidence: scoring.signals, ..record },
-            users: Users {
-                ids: prepared.splits.users.clone(),
-                vectors: self.served_user_vectors(weighing.recency, &scoring.items.vectors, purpose)?,
-                histories: self.histories.clone(),
-            },
-            popularity: self.popularity.clone(),
+            counts: memory::copy(&self.popularity.counts)?,
             dynamics: Dynamics {
                 clock: self.clock,
                 strengths: prepared.strengths.clone(),
@@ -163,15 +160,26 @@ impl<'a> ModelBuilder<'a> {
                 repeats: weighing.repeats,
                 forecaster: self.forecaster.clone(),
             },
-            activity: if reads_activity { memory::collect(self.activity.iter().copied())? } else { Vec::new() },
             likeness,
             placer,
             ..Trained::default()
         };
-        let usage = if is_serving { Usage::Serving { queries: &trained.users.vectors } } else { Usage::Once };
+        let activity = if reads_activity { self.activity.clone() } else { Paged::default() };
+        let demand = Demand::new(self.clock, activity, memory::copy(&trained.counts)?, self.forecaster.as_ref())?;
+        let users = TrainedUsers {
+            ids: prepared.splits.users.clone(),
+            vectors: self.served_user_vectors(weighing.recency, &scoring.items.vectors, purpose)?,
+            histories: self.histories.clone(),
+        };
+        let usage = if is_serving { Usage::Serving { queries: &users.vectors } } else { Usage::Once };
         let index = Index::build(scoring.items, usage, job)?;
         let items = Segment::first(prepared.assortment.items.clone(), index, scoring.links);
-        Model::new(Artifact::first(trained, items, job.settings.metadata.clone()), job)
+        Model::new(Artifact::first(trained, items, users.into(), demand.into(), job)?, job)
+    }
+
+    /// Each item's, by row.
+    pub fn activities(&self) -> impl ExactSizeIterator<Item = Activity> {
+        (0..self.popularity.counts.len() as u32).map(|row| self.activity.value(row))
     }
 
     fn scoring(&self, weighing: &Weighing) -> Result<Scoring> {
@@ -202,19 +210,19 @@ impl<'a> ModelBuilder<'a> {
     fn served_user_vectors(&self, recency: Recency, items: &Matrix, purpose: Purpose) -> Result<Matrix> {
         let mut served = Matrix::zeros(self.user_vectors.rows(), self.user_vectors.width())?;
         let scratch = || (WeightedHistory::default(), Directions::default());
-        served.par_iter_mut().enumerate().for_each_init(scratch, |(history, directions), (user, vector)| {
+        served.par_iter_mut().enumerate().try_for_each_init(scratch, |(history, directions), (user, vector)| {
             if matches!(purpose, Purpose::Measuring(users) if users.binary_search(&(user as u32)).is_err()) {
-                return;
+                return Ok(());
             }
             vector.copy_from_slice(self.user_vectors.row(user));
             if recency.turns_vectors() {
-                history.load(&self.histories, user as u32);
+                history.load(&self.histories, user as u32)?;
                 recency.weigh(history, self.clock);
                 directions.set(history, items.width(), |row| items.row(row as usize));
                 recency.turn(vector, directions);
             }
-        });
-        self.job.check()?;
+            self.job.check()
+        })?;
         Ok(served)
     }
 

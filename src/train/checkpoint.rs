@@ -6,7 +6,7 @@ use super::{
     network::State,
 };
 use crate::{
-    Error, ItemGraph, Matrix, Result,
+    ItemGraph, Matrix, Result,
     base::job::Job,
     container::{Archive, Format, Writer},
     data::{log::Log, truth::Truth},
@@ -45,7 +45,7 @@ impl<A> Snapshot<A> {
 }
 
 pub struct Checkpoint {
-    path: PathBuf,
+    pub path: PathBuf,
     /// Of the data and the options, since a state means nothing with others.
     fingerprint: u64,
 }
@@ -53,6 +53,8 @@ pub struct Checkpoint {
 #[derive(Serialize, Deserialize)]
 struct CheckpointManifest {
     fingerprint: u64,
+    /// Whether the run had no more epochs to go. Its model may never have been saved, so nothing removed the file.
+    is_finished: bool,
     steps: usize,
     history: History,
 }
@@ -84,7 +86,13 @@ impl Checkpoint {
         Self { path: path.into(), fingerprint: hash.digest() }
     }
 
-    pub fn save<B: Backend>(&self, backend: &B, snapshot: &Snapshot<B::Array>, job: &Job) -> Result<()> {
+    pub fn save<B: Backend>(
+        &self,
+        backend: &B,
+        snapshot: &Snapshot<B::Array>,
+        is_finished: bool,
+        job: &Job,
+    ) -> Result<()> {
         let matrices: Vec<_> = snapshot.arrays().map(|array| backend.on_host(array)).collect::<Result<_>>()?;
         let mut writer = Writer::default();
         for (number, matrix) in matrices.iter().enumerate() {
@@ -92,23 +100,27 @@ impl Checkpoint {
         }
         let manifest = CheckpointManifest {
             fingerprint: self.fingerprint,
+            is_finished,
             steps: snapshot.state.steps,
             history: snapshot.history.clone(),
         };
         writer.save(&self.path, FORMAT, manifest, job)
     }
 
-    /// Does nothing if there is no file yet.
+    /// Does nothing if there is no file yet, or only that of another run which has finished.
     pub fn restore<B: Backend>(&self, backend: &B, snapshot: &mut Snapshot<B::Array>, job: &Job) -> Result<()> {
         if !self.path.exists() {
             return Ok(());
         }
-        self.read(backend, snapshot, job).map_err(|error| error.in_file(&self.path))?;
-        job.note(format!("resuming after epoch {}", snapshot.history.epochs.len()))
+        self.read(backend, snapshot, job).map_err(|error| error.in_file(&self.path))
     }
 
     fn read<B: Backend>(&self, backend: &B, snapshot: &mut Snapshot<B::Array>, job: &Job) -> Result<()> {
         let (archive, manifest): (_, CheckpointManifest) = Archive::open(&self.path, FORMAT)?;
+        if manifest.is_finished && manifest.fingerprint != self.fingerprint {
+            return job
+                .note("the checkpoint is of a finished training on other data or options, and is replaced".into());
+        }
         ensure!(
             manifest.fingerprint == self.fingerprint,
             Mismatch,
@@ -124,10 +136,6 @@ impl Checkpoint {
         }
         snapshot.state.steps = manifest.steps;
         snapshot.history = manifest.history;
-        Ok(())
-    }
-
-    pub fn remove(&self) -> Result<()> {
-        std::fs::remove_file(&self.path).map_err(|cause| Error::from(cause).in_file(&self.path))
+        job.note(format!("resuming after epoch {}", snapshot.history.epochs.len()))
     }
 }

@@ -14,7 +14,7 @@ use crate::{
 use std::collections::BTreeMap;
 
 /// They say where and how fast training runs, or concern other calls, which may share the same options.
-const UNRECORDED: [&str; 18] = [
+const UNRECORDED: [&str; 20] = [
     "threads",
     "device",
     "backend",
@@ -33,6 +33,8 @@ const UNRECORDED: [&str; 18] = [
     "header",
     "space",
     "include_seen",
+    "max_drop",
+    "max_lost",
 ];
 
 /// What decides whether an option takes effect.
@@ -100,8 +102,6 @@ fn check_input(training: &Training, settings: &Settings, idle: &mut Idle) {
     }
     if is_given(Part::Valid) {
         idle.add(&["valid_share"], "validation interactions are given");
-    } else if !settings.warm_start.is_empty() {
-        idle.add(&["valid_share"], "a warm start holds nothing out for validation");
     } else if settings.valid_share.0 != Some(0.0) && training.splits.folds.is_empty() {
         idle.add(&["valid_share"], "that share is too few interactions to validate on");
     }

@@ -88,7 +88,7 @@ fn by_users(known: &ModelBuilder) -> Result<Vec<Hit>> {
 }
 
 fn by_recent_users(known: &ModelBuilder) -> Result<Vec<Hit>> {
-    Hit::ranking(known.activity.iter().map(|item| item.recent_users(known.clock)[SELLING_NOW]))
+    Hit::ranking(known.activities().map(|item| item.recent_users(known.clock)[SELLING_NOW]))
 }
 
 /// The rows of `order` that a user hasn't seen.

@@ -28,6 +28,12 @@ pub struct Schedule<'a> {
     pub is_refit: bool,
 }
 
+impl Schedule<'_> {
+    fn is_finished(&self, history: &History, problem: &Problem) -> bool {
+        history.epochs.len() >= self.epochs || history.has_stalled(&problem.recipe.stopping)
+    }
+}
+
 pub struct Learned {
     pub weights: Weights<Matrix>,
     /// The users' vectors, then the items'.
@@ -49,7 +55,7 @@ pub fn fit<B: Backend>(
     if let Some(checkpoint) = schedule.checkpoint {
         checkpoint.restore(&network.backend, &mut snapshot, job)?;
     }
-    while snapshot.history.epochs.len() < schedule.epochs && !snapshot.history.has_stalled(&problem.recipe.stopping) {
+    while !schedule.is_finished(&snapshot.history, problem) {
         run_epoch(&mut network, &mut snapshot, schedule, job)?;
         if (schedule.interrupt)(&snapshot.history) {
             break;
@@ -102,7 +108,7 @@ fn run_epoch<B: Backend>(
         network::copy(&network.backend, &mut snapshot.best, &snapshot.state.averages)?;
     }
     if let Some(checkpoint) = schedule.checkpoint {
-        checkpoint.save(&network.backend, snapshot, job)?;
+        checkpoint.save(&network.backend, snapshot, schedule.is_finished(&snapshot.history, network.problem), job)?;
     }
     if schedule.is_refit {
         return job.phase("refitting", epoch, schedule.epochs);

@@ -14,9 +14,9 @@ use super::{
 };
 use crate::{
     Dataset, Ids, ItemGraph, Result,
-    base::{job::Job, memory},
+    base::{job::Job, memory, settings::Pruning},
     data::{
-        assortment::{self, ABSENT, Assortment},
+        assortment::{self, ABSENT, Assortment, Modality},
         log::{Choices, Log},
         split::{Scheme, Splits},
         strengths::Strengths,
@@ -78,7 +78,9 @@ impl<'a> Prepared<'a> {
         let processor = Processor::choose(settings)?;
         let warm_start = WarmStart::load(job)?;
         let mut items = assortment::listed_items(dataset)?;
-        let splits = Splits::new(dataset, &mut items, job)?;
+        let earlier_log = warm_start.as_ref().map(WarmStart::log).transpose()?;
+        let splits = Splits::new(dataset, &mut items, earlier_log.as_ref(), job)?;
+        drop(earlier_log);
         let is_sold = splits.sold_items()?;
         check_catalog(dataset, &items, &is_sold, job)?;
         let is_learned = if can_place_unsold(dataset, given_graph, job) { is_sold } else { Vec::new() };
@@ -95,6 +97,7 @@ impl<'a> Prepared<'a> {
             interactions: choices.items.values().len(),
             has_validation: !splits.valid.users.is_empty(),
             holds_out_latest: matches!(splits.scheme, Scheme::Windows | Scheme::Time),
+            holds_anything_out: splits.holds_anything_out(),
             is_warm_start: !settings.warm_start.is_empty(),
         };
         let recipe = Recipe::resolve(settings, circumstances);
@@ -217,8 +220,22 @@ fn check_size(
         job.note(format!("{name}: {} numbers an item; missing for {missing} of {items} items", features.width()))?;
         inputs += start::kept_width(features, recipe);
     }
-    let size = budget::Size { users: choices.items.len(), items, interactions: choices.items.values().len(), inputs };
-    let (encoder, _) = start::encoder(assortment, &[], recipe);
+    let settings = &job.settings;
+    let list_length =
+        |modality: &Modality| modality.lists.as_ref().map_or(settings.neighbors, |lists| lists.source.width());
+    let neighbors =
+        assortment.modalities.iter().map(list_length).sum::<usize>().min(items * assortment.modalities.len());
+    let (encoder, parameters) = start::encoder(assortment, &[], recipe);
+    let size = budget::Size {
+        users: choices.items.len(),
+        items,
+        interactions: choices.items.values().len(),
+        inputs,
+        widest_features: assortment.features().map(|features| features.width()).max().unwrap_or(0),
+        neighbors,
+        kept_neighbors: if settings.pruning == Pruning::None { neighbors } else { neighbors.min(settings.keep) },
+        tower_parameters: parameters.len(),
+    };
     budget::check(&size, budget::estimate(&size, &encoder, recipe, processor.is_gpu()), job)
 }
 

@@ -23,7 +23,7 @@ const CO_OCCURRENCE_NEIGHBORS: usize = 10;
 /// modality has it, and 0.05 if only one of two equal modalities does.
 const CO_OCCURRENCE_WEIGHT: f64 = 0.075;
 /// With several hops, an item keeps only this many neighbours, since their number grows exponentially with the hops.
-const MAX_MULTI_HOP_NEIGHBORS: usize = 100;
+pub const MAX_MULTI_HOP_NEIGHBORS: usize = 100;
 
 /// Users and items are *nodes*: the users first, then the items.
 pub struct Problem<'a> {

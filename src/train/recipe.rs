@@ -20,6 +20,7 @@ pub struct Circumstances {
     pub interactions: usize,
     /// Whether there is enough held out to choose an epoch by.
     pub has_validation: bool,
+    pub holds_anything_out: bool,
     pub is_warm_start: bool,
     /// Whether what is held out is all that came after some time.
     pub holds_out_latest: bool,
@@ -180,7 +181,7 @@ impl Recipe {
                 // The papers go on after any gain.
                 tolerance: if is_default { settings.tolerance } else { 0.0 },
             },
-            refit_epochs: settings.refit.0.unwrap_or(usual_refit_epochs(circumstances)),
+            refit_epochs: settings.refit.0.unwrap_or(usual_refit_epochs(is_default, circumstances)),
             evidence_links: settings.evidence.then_some(settings.links),
         }
     }
@@ -243,14 +244,23 @@ fn alignment(settings: &Settings, circumstances: Circumstances) -> Option<Alignm
 }
 
 /// The latest events bring new users and items, which start from nothing and matter most.
-fn usual_refit_epochs(circumstances: Circumstances) -> usize {
-    if circumstances.holds_out_latest { 5 } else { 2 }
+fn usual_refit_epochs(is_default: bool, circumstances: Circumstances) -> usize {
+    if circumstances.is_warm_start {
+        usual_epochs(is_default, Circumstances { holds_anything_out: false, ..circumstances })
+    } else if circumstances.holds_out_latest {
+        5
+    } else {
+        2
+    }
 }
 
 /// With validation these are only ceilings. Without it, they are about where validated runs stop; the papers' small
 /// steps need many more epochs than the default's large ones.
 fn usual_epochs(is_default: bool, circumstances: Circumstances) -> usize {
-    let (for_default, for_papers) = if circumstances.is_warm_start {
+    let (for_default, for_papers) = if circumstances.is_warm_start && circumstances.holds_anything_out {
+        // Most of what is new to it is held out, and so is left to the refit.
+        (1, 5)
+    } else if circumstances.is_warm_start {
         (4, 20)
     } else if circumstances.has_validation {
         (200, 1000)

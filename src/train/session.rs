@@ -21,7 +21,7 @@ use super::{
 };
 use crate::{
     Matrix, Model, Result,
-    base::job::Job,
+    base::{job::Job, paged::Paged},
     data::{
         log::{Choices, Log},
         split::Scheme,
@@ -29,10 +29,10 @@ use crate::{
     ensure,
     graph::sparse,
     model::{
-        artifact::Users,
         forecaster::Forecaster,
         record::{Figures, Record, ValidationRecord},
         training_state::{StateSource, TrainingState},
+        users::Users,
     },
 };
 use xxhash_rust::xxh3::xxh3_64;
@@ -78,9 +78,7 @@ impl<'a> Session<'a> {
             figures::test(&model, &latest, &splits.test, &mut record, self.job)?;
         }
         self.finish(&mut model, record, weights)?;
-        if let Some(checkpoint) = checkpoint {
-            checkpoint.remove()?;
-        }
+        model.artifact.trained_mut()?.checkpoint = checkpoint.map(|checkpoint| checkpoint.path).into();
         Ok(model)
     }
 
@@ -215,8 +213,20 @@ impl<'a> Session<'a> {
         let splits = &self.prepared.splits;
         let folds: Vec<Fold> =
             known.iter().zip(&splits.folds).map(|(known, holdout)| Fold { known, holdout }).collect();
-        let earlier = self.prepared.warm_start.as_ref().map(WarmStart::weighing);
-        let usual = weigh::usual(&known[known.len() - 1], earlier, self.job)?;
+        let latest = &known[known.len() - 1];
+        let warm_start = self.prepared.warm_start.as_ref();
+        let earlier = warm_start.map(WarmStart::weighing).filter(|earlier| weigh::suits(earlier, latest));
+        // The earlier weights were fitted on far more than the little that is new to their model.
+        let keeps_earlier = earlier.is_some() && splits.scheme != Scheme::Given;
+        let usual = weigh::usual(latest, earlier, self.job)?;
+        if let Some(warm_start) = warm_start.filter(|_| folds.is_empty()) {
+            record.inherit_validation(warm_start.record());
+            return Ok(usual);
+        }
+        if keeps_earlier {
+            figures::validate(&folds, &usual, &|_| true, record, self.job)?;
+            return Ok(usual);
+        }
 
         // The other schemes are protocols whose figures are on all users.
         let keeps_users_apart =
@@ -263,6 +273,7 @@ impl<'a> Session<'a> {
                 scheme: splits.scheme,
                 folds: splits.folds.len(),
                 users: 0,
+                is_inherited: false,
                 dates: splits.validation_dates(),
             },
             ..Record::default()
@@ -280,11 +291,19 @@ impl<'a> Session<'a> {
             user_table,
         };
         model.artifact.attributes = self.prepared.attributes.clone();
-        let trained = model.artifact.trained_mut()?;
+        let assortment = &self.prepared.assortment;
+        for features in assortment.features() {
+            model
+                .artifact
+                .origins
+                .fingerprints
+                .push(Paged::from_slice(&features.fingerprints(assortment.items.len())?)?);
+        }
         if !self.job.settings.store_users {
-            trained.users = Users::default();
+            model.artifact.users = Users::unwanted();
             state.user_table = Matrix::default();
         }
+        let trained = model.artifact.trained_mut()?;
         let built = std::mem::take(&mut trained.record);
         trained.record = Record { interactions: built.interactions, evidence: built.evidence, ..record };
         trained.training_state = StateSource::InMemory(state.into());

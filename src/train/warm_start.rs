@@ -6,9 +6,11 @@ use super::{
 };
 use crate::{
     Ids, Matrix, Result,
-    base::job::Job,
+    base::{job::Job, lists::Lists, memory},
     data::{
         assortment::{Assortment, Precedent},
+        log::Event,
+        split::EarlierLog,
         transforms::Transforms,
     },
     ensure,
@@ -16,6 +18,7 @@ use crate::{
     model::{
         artifact::Artifact,
         content::{Content, ContentLayout},
+        record::Record,
         training_state::TrainingState,
     },
 };
@@ -47,6 +50,29 @@ impl WarmStart {
     pub fn precedent(&self) -> Precedent<'_> {
         let transforms = self.content().map_or(Transforms::NONE, |content| &content.transforms);
         Precedent { schema: &self.artifact.attributes.schema, transforms }
+    }
+
+    /// What its tables have learned from. Events that came by updates are not among that.
+    pub fn log(&self) -> Result<EarlierLog<'_>> {
+        let users = &self.artifact.users.trained;
+        let mut events = Lists::default();
+        for user in 0..users.ids.len() as u32 {
+            let own = users.histories.of_user(user).map(|(item, tally)| Event {
+                time: tally.time,
+                item,
+                strength: tally.strength,
+            });
+            events.push(&memory::collect(own)?)?;
+        }
+        let trained = &self.artifact.trained;
+        let chosen = events.values().iter().filter(|event| event.strength > 0.0).count();
+        let pairs = if users.ids.is_empty() { trained.record.interactions } else { chosen };
+        let items = &self.artifact.first_segment().ids;
+        Ok(EarlierLog { users: &users.ids, items, events, pairs, clock: trained.dynamics.clock })
+    }
+
+    pub fn record(&self) -> &Record {
+        &self.artifact.trained.record
     }
 
     pub fn weighing(&self) -> Weighing {
@@ -91,7 +117,8 @@ impl WarmStart {
             Mismatch,
             "warm_start: the earlier model is of another method or width; train with the same options"
         );
-        let known_users = copy_known(&mut weights[USERS], users, &self.state.user_table, &trained.users.ids);
+        let known_users =
+            copy_known(&mut weights[USERS], users, &self.state.user_table, &self.artifact.users.trained.ids);
         let known_items =
             copy_known(&mut weights[ITEMS], items, &self.state.item_table, &self.artifact.first_segment().ids);
         let item_count = items.len();

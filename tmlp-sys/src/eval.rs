@@ -27,6 +27,8 @@ pub struct tmlp_evaluation {
     pub coverage: [f64; 3],
     /// Test interactions whose user the model knows to have seen the item. They count only with include_seen=true.
     pub repeats: usize,
+    /// Test interactions that the model has learned from. They are left out, and it is an error if they are most.
+    pub learned: usize,
 }
 
 // SAFETY: it holds only numbers.
@@ -48,6 +50,7 @@ impl tmlp_evaluation {
             map: at_each_cutoff("map"),
             coverage: at_each_cutoff("coverage"),
             repeats: evaluation.repeats,
+            learned: evaluation.learned,
         }
     }
 }

@@ -9,7 +9,7 @@ use std::{
     panic::{self, AssertUnwindSafe},
     sync::Once,
 };
-use tmlp::{Error, Result, error};
+use tmlp::{Error, Result, ensure, error, kernels::reserve};
 
 /// Runs an exported function's body, and turns an error or a panic into a status and an error object.
 #[inline]
@@ -18,7 +18,11 @@ pub fn guard(error: Out<Out<tmlp_error>>, body: impl FnOnce() -> Result<()>) -> 
     if !cfg!(test) {
         silence_panics();
     }
-    let outcome = match panic::catch_unwind(AssertUnwindSafe(body)) {
+    let with_reserve = || {
+        ensure!(reserve::refill(), NoMemory, "the process has run out of memory");
+        body()
+    };
+    let outcome = match panic::catch_unwind(AssertUnwindSafe(with_reserve)) {
         Ok(outcome) => outcome,
         Err(payload) => Err(panic_as_error(&*payload)),
     };

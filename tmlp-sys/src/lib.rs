@@ -24,7 +24,7 @@ pub mod graph;
 
 pub mod model;
 
-pub mod grow;
+pub mod update;
 
 pub mod filter;
 
@@ -37,6 +37,11 @@ pub mod result;
 pub mod eval;
 
 use std::ffi::c_char;
+use tmlp::kernels::reserve;
+
+/// It is this library's alone: the host's own allocations never pass through it.
+#[global_allocator]
+static ALLOCATOR: reserve::Allocator = reserve::Allocator;
 
 /// The library's version, such as "0.1.0".
 #[unsafe(no_mangle)]

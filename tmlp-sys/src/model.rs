@@ -14,7 +14,7 @@ use std::{
     ffi::{CString, c_char},
     sync::OnceLock,
 };
-use tmlp::{Id, Model, Result, ensure, error};
+use tmlp::{Id, Model, Result, base::memory, ensure, error};
 
 /// A trained model. It is immutable: any number of threads may use it at once, also in a forked child.
 /// Its users and its items are numbered from zero, and those numbers are called rows.
@@ -164,10 +164,10 @@ pub extern "C" fn tmlp_model_item_rows(
 /// The rows of `ids`, or all `row_count` rows if that is NULL.
 fn selected_rows(ids: In<tmlp_ids>, row_count: usize, row_of: impl Fn(Id) -> Option<u32>) -> Result<Vec<u32>> {
     let Some(ids) = ids.optional_list("ids")? else {
-        return Ok((0..row_count as u32).collect());
+        return memory::collect(0..row_count as u32);
     };
     let known_row = |id| row_of(id).ok_or_else(|| error!(NotFound, "\"{id}\" is not in the model"));
-    ids.iter().map(known_row).collect()
+    memory::try_collect(ids.iter().map(known_row))
 }
 
 fn copy_vectors(vectors: impl Iterator<Item = Vec<f32>>, width: usize, out: &mut [f32]) {

@@ -182,8 +182,8 @@ pub extern "C" fn tmlp_topn(
 }
 
 /// Re-ranks: writes to `scores` the score that tmlp_topn would give each of the query's candidates with
-/// TMLP_INCLUDE_SEEN, in their order, and NaN for an unknown one. Nothing is filtered, so exclude, filters, offset and
-/// TMLP_BUY_AGAIN must be unset, and rules may only boost. Other columns are left alone.
+/// TMLP_INCLUDE_SEEN, in their order, and NaN for an unknown or removed one. Nothing is filtered, so exclude, filters,
+/// offset and TMLP_BUY_AGAIN must be unset, and rules may only boost. Other columns are left alone.
 #[unsafe(no_mangle)]
 pub extern "C" fn tmlp_score(
     model: In<tmlp_model>,

@@ -152,11 +152,11 @@ settings! {
         evidence: bool = "true";
         /// The most links of evidence that an item keeps. Fewer make queries faster.
         links: usize = "64", 0.0..=1000.0;
-        /// Epochs on all interactions, the held-out ones too, after validation has chosen the weights. `auto` is 2, or 5 if the latest events were held out.
+        /// Epochs on all interactions, the held-out ones too, after validation has chosen the weights. `auto` is 2, or 5 if the latest events were held out; a warm start has its own epochs here.
         refit: Auto<usize> = "auto", 0.0..=1000.0;
         /// The path of an earlier model to continue from.
         warm_start: String = "";
-        /// A file that holds the state after each epoch. A run that finds it resumes, and removes it when done.
+        /// A file that holds the state after each epoch. A run that finds it resumes, and saving the model removes it.
         checkpoint: String = "";
     }
     "Saved model" {
@@ -166,6 +166,10 @@ settings! {
     "Evaluating" {
         /// Whether evaluation ranks seen items too, and counts their repeats as hits.
         include_seen: bool = "false";
+        /// A model may replace a baseline only if the test rules out that its Recall@20 is lower by this share.
+        max_drop: f64 = "0.25", 0.0..=1.0;
+        /// The share of the baseline's users, and of its items, that a model may lack.
+        max_lost: f64 = "0.05", 0.0..=1.0;
     }
     "Embedding" {
         /// `served` gives the vectors that queries score; `content` gives the towers' own outputs.

@@ -1,6 +1,5 @@
 //! The subcommands. Each has a file with its arguments and a `run`.
 
-mod add_items;
 mod embed;
 mod eval;
 mod inspect;
@@ -10,9 +9,11 @@ mod synth;
 mod topn;
 mod train;
 mod tune;
+mod update;
 
 use crate::{console::Console, reference};
 use clap::Subcommand;
+use std::process::ExitCode;
 use tmlp::{Options, Result};
 
 #[derive(Subcommand)]
@@ -32,8 +33,10 @@ pub enum Command {
     Topn(topn::TopnArgs),
     /// Writes the vectors of the catalog, of the users, or of new items
     Embed(embed::EmbedArgs),
-    /// Adds or replaces items without training
-    AddItems(add_items::AddItemsArgs),
+    /// Tells a model of new events, items and removals, without training
+    Update(update::UpdateArgs),
+    /// The same as update, for items alone
+    AddItems(update::AddItemsArgs),
     /// Describes a model
     Inspect(inspect::InspectArgs),
     /// Makes up a shop to try things on
@@ -43,19 +46,22 @@ pub enum Command {
 }
 
 impl Command {
-    pub fn run(&self, options: &Options, console: &Console) -> Result<()> {
-        match self {
+    pub fn run(&self, options: &Options, console: &Console) -> Result<ExitCode> {
+        let outcome = match self {
             Self::Prune(args) => prune::run(args, options, console),
             Self::Train(args) => train::run(args, options, console),
             Self::Tune(args) => tune::run(args, options, console),
             Self::Report(args) => report::run(args, options, console),
-            Self::Eval(args) => eval::run(args, options, console),
+            // It alone has more to say than whether it worked.
+            Self::Eval(args) => return eval::run(args, options, console),
             Self::Topn(args) => topn::run(args, options, console),
             Self::Embed(args) => embed::run(args, options, console),
-            Self::AddItems(args) => add_items::run(args, options, console),
+            Self::Update(args) => update::run(args, options, console),
+            Self::AddItems(args) => update::add_items(args, options, console),
             Self::Inspect(args) => inspect::run(args, options, console),
             Self::Synth(args) => synth::run(args, options, console),
             Self::Options => console.print(&reference::markdown()),
-        }
+        };
+        outcome.map(|()| ExitCode::SUCCESS)
     }
 }

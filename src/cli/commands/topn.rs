@@ -3,12 +3,16 @@
 use crate::{
     console::Console,
     histories::{self, HistoryTable},
+    hit_table::{Extras, Format, HitTable, UserRows},
+    output::check_output,
     rules::RuleArgs,
 };
 use clap::{ArgGroup, Args};
 use serde_json::json;
-use std::{io::Write, path::PathBuf};
-use tmlp::{Answer, ErrorKind, Id, IdList, Model, Options, Outcome, Query, Result, data::write, ensure, error};
+use std::path::PathBuf;
+use tmlp::{
+    Answer, ErrorKind, Id, IdList, Model, Options, Outcome, Query, Result, base::save, data::write, ensure, error,
+};
 
 /// Lines of output that one batch of users may hold in memory: some tens of megabytes.
 const LINES_PER_BATCH: usize = 1 << 19;
@@ -66,10 +70,21 @@ pub struct TopnArgs {
     /// Adds a column with each item's title from the catalog
     #[arg(long)]
     titles: bool,
+    /// Writes a table with ranks instead of printing: .parquet, .tsv, .jsonl, or .csv for spreadsheets
+    #[arg(long, value_name = "FILE")]
+    out: Option<PathBuf>,
 }
 
 pub fn run(args: &TopnArgs, options: &Options, console: &Console) -> Result<()> {
     let rules = args.rules.rules()?;
+    let format = match &args.out {
+        Some(out) => {
+            check_output(out, args.histories.iter().chain([&args.model]))?;
+            Format::of_file(out)?
+        }
+        None if console.json => Format::JsonLines,
+        None => Format::Tsv,
+    };
     let model = Model::load(&args.model, options)?;
     ensure!(!args.titles || model.has_titles(), Unsupported, "the model has no titles; they come from --catalog");
 
@@ -95,17 +110,29 @@ pub fn run(args: &TopnArgs, options: &Options, console: &Console) -> Result<()> 
         ..Query::default()
     };
 
-    let printer = AnswerPrinter { model: &model, console, n: args.n, with_reasons: args.why, with_titles: args.titles };
-    if let Some(path) = &args.histories {
-        let table = HistoryTable::read(path, options)?;
-        printer.print_many(&Audience::Listed(&table), &query, options)
+    let listed = args.histories.as_ref().map(|path| HistoryTable::read(path, &model, options)).transpose()?;
+    let audience = if let Some(table) = &listed {
+        Audience::Listed(table)
     } else if args.all_users {
         ensure!(model.user_count() > 0, Unsupported, "the model stores no users");
-        printer.print_many(&Audience::Stored(&model), &query, options)
+        Audience::Stored(&model)
     } else {
-        let user_id = args.user.as_deref().unwrap_or_default();
-        printer.print_one(user_id.as_bytes(), &query)
-    }
+        Audience::One(args.user.as_deref().unwrap_or_default())
+    };
+    let extras = Extras { rank: args.out.is_some(), because: args.why, title: args.titles };
+    let table = HitTable::new(&model, format, extras, args.offset);
+    let asker =
+        Asker { model: &model, table: &table, audience: &audience, template: query, n: args.n, options, console };
+    let Some(out) = &args.out else {
+        return asker.write_text(|bytes| console.write(bytes));
+    };
+
+    save::atomically(out, |file| match format {
+        Format::Parquet => write::parquet(file, asker.batches().map(|batch| Ok(table.columns_of(&batch?)))),
+        _ => asker.write_text(|bytes| Ok(file.write_all(bytes)?)),
+    })?;
+    let users = audience.len();
+    console.print_result(json!({"users": users}), &format!("{}: the lists of {users} users", out.display()))
 }
 
 /// The ids in an argument, if it was given. It is read as CSV, so that a quoted id may hold a comma.
@@ -129,6 +156,8 @@ fn as_strs(ids: &[String]) -> Vec<&str> {
 
 /// The users to recommend for, numbered from zero.
 enum Audience<'a> {
+    /// A single query, and the id of its user, if it has one.
+    One(&'a str),
     /// `--all-users`: those in the model.
     Stored(&'a Model),
     /// `--histories`: those in a table.
@@ -138,6 +167,7 @@ enum Audience<'a> {
 impl Audience<'_> {
     fn len(&self) -> usize {
         match self {
+            Self::One(_) => 1,
             Self::Stored(model) => model.user_count(),
             Self::Listed(table) => table.users.len(),
         }
@@ -145,6 +175,7 @@ impl Audience<'_> {
 
     fn id(&self, user: usize) -> &[u8] {
         match self {
+            Self::One(id) => id.as_bytes(),
             Self::Stored(model) => model.user_id(user as u32).unwrap_or_default(),
             Self::Listed(table) => table.users.name(user as u32),
         }
@@ -154,68 +185,64 @@ impl Audience<'_> {
     fn query<'q>(&'q self, user: usize, template: &Query<'q>) -> Query<'q> {
         let query = Query { user: Some(self.id(user).into()), ..*template };
         match self {
+            Self::One(_) => *template,
             Self::Stored(_) => query,
             Self::Listed(table) => table.with_history(user, query),
         }
     }
 }
 
-/// One user's part of the output. Threads fill these in any order, and they are printed in the users' order.
-struct UserLines<'a> {
-    user_id: &'a [u8],
-    lines: Vec<u8>,
-}
-
-/// Asks the model, and prints a line for each hit: a row of a table, or JSON.
-struct AnswerPrinter<'a> {
+/// Asks the model for each user of an audience.
+struct Asker<'a> {
     model: &'a Model,
-    console: &'a Console,
+    table: &'a HitTable<'a>,
+    audience: &'a Audience<'a>,
+    /// It gets each user's own id and history.
+    template: Query<'a>,
     /// Hits for each query.
     n: usize,
-    with_reasons: bool,
-    with_titles: bool,
+    options: &'a Options,
+    console: &'a Console,
 }
 
-impl AnswerPrinter<'_> {
-    fn print_one(&self, user_id: &[u8], query: &Query) -> Result<()> {
-        let mut output = self.header();
-        self.model.with_scratch(|scratch| {
-            let answer = self.model.topn(query, self.n, scratch)?;
-            self.warn_of_unknown_ids(answer.outcome);
-            self.write_answer(&mut output, user_id, answer)
-        })?;
-        self.console.write(&output)
-    }
-
-    /// Asks `template` for each user, with the user's own id and history.
-    fn print_many(&self, audience: &Audience, template: &Query, options: &Options) -> Result<()> {
-        let lines_per_user = self.n.clamp(1, self.model.item_count());
-        let batch_size = (LINES_PER_BATCH / lines_per_user).max(MIN_USERS_PER_BATCH);
-
+impl<'a> Asker<'a> {
+    fn write_text(&self, mut write: impl FnMut(&[u8]) -> Result<()>) -> Result<()> {
         // The header goes out with the first batch, so that nothing is printed if the query is refused.
-        let mut output = self.header();
-        for start in (0..audience.len()).step_by(batch_size) {
-            let end = audience.len().min(start + batch_size);
-            let mut batch: Vec<_> =
-                (start..end).map(|user| UserLines { user_id: audience.id(user), lines: Vec::new() }).collect();
-            let ask = |index: usize| (audience.query(start + index, template), self.n);
-            self.model.topn_batch(&mut batch, options, ask, |user, answer| self.write_or_warn(user, answer))?;
-
-            for user in &batch {
+        let mut output = self.table.header();
+        for batch in self.batches() {
+            for user in batch? {
                 output.extend_from_slice(&user.lines);
             }
-            self.console.write(&output)?;
+            write(&output)?;
             output.clear();
         }
-        // With no users there was no batch, and the header is still to be printed.
-        self.console.write(&output)
+        Ok(())
     }
 
-    /// A user of whom the model knows nothing gets a warning, and doesn't stop the others.
-    fn write_or_warn(&self, user: &mut UserLines, answer: Result<Answer>) -> Result<()> {
+    /// Even without users there is one batch, for the header.
+    fn batches(&self) -> impl Iterator<Item = Result<Vec<UserRows<'a>>>> {
+        let lines_per_user = self.n.clamp(1, self.model.item_count());
+        let batch_size = (LINES_PER_BATCH / lines_per_user).max(MIN_USERS_PER_BATCH);
+        (0..self.audience.len().max(1)).step_by(batch_size).map(move |start| {
+            let end = self.audience.len().min(start + batch_size);
+            let mut batch: Vec<_> = (start..end).map(|user| UserRows::new(self.audience.id(user))).collect();
+            let ask = |index: usize| (self.audience.query(start + index, &self.template), self.n);
+            self.model.topn_batch(&mut batch, self.options, ask, |user, answer| self.deliver(user, answer))?;
+            Ok(batch)
+        })
+    }
+
+    /// Among many users, one of whom the model knows nothing gets a warning, and doesn't stop the others.
+    fn deliver(&self, user: &mut UserRows<'a>, answer: Result<Answer>) -> Result<()> {
+        let is_alone = matches!(self.audience, Audience::One(_));
         match answer {
-            Ok(answer) => self.write_answer(&mut user.lines, user.user_id, answer),
-            Err(error) if error.kind() == ErrorKind::NotFound => {
+            Ok(answer) => {
+                if is_alone {
+                    self.warn_of_unknown_ids(answer.outcome);
+                }
+                self.table.fill(user, answer)
+            }
+            Err(error) if error.kind() == ErrorKind::NotFound && !is_alone => {
                 self.console.warn(error.message());
                 Ok(())
             }
@@ -232,55 +259,4 @@ impl AnswerPrinter<'_> {
             self.console.warn("the user is not in the model");
         }
     }
-
-    /// The names of the columns after the score.
-    fn extra_columns(&self) -> impl Iterator<Item = &'static str> {
-        self.with_reasons.then_some("because").into_iter().chain(self.with_titles.then_some("title"))
-    }
-
-    fn header(&self) -> Vec<u8> {
-        if self.console.json {
-            return Vec::new();
-        }
-        let names: Vec<&str> = ["user_id", "item_id", "score"].into_iter().chain(self.extra_columns()).collect();
-        format!("{}\n", names.join("\t")).into_bytes()
-    }
-
-    fn write_answer(&self, output: &mut Vec<u8>, user_id: &[u8], mut answer: Answer) -> Result<()> {
-        let item_id = |row: u32| self.model.item_id(row).unwrap_or_default();
-        let mut reason_ids = Vec::new();
-        if self.with_reasons {
-            // A hit without a reason gets an empty id, so that every row has the column.
-            reason_ids.extend(answer.reasons()?.map(|reason| reason.map(item_id).unwrap_or_default()));
-        }
-
-        for (rank, hit) in answer.hits.iter().enumerate() {
-            let title = self.with_titles.then(|| self.model.item_title(hit.row).unwrap_or_default());
-            let extras = reason_ids.get(rank).copied().into_iter().chain(title);
-            if self.console.json {
-                write_json_line(output, [user_id, item_id(hit.row)], hit.score, self.extra_columns().zip(extras))?;
-            } else {
-                write::row(output, [user_id, item_id(hit.row)], hit.score, extras)?;
-            }
-        }
-        Ok(())
-    }
-}
-
-fn write_json_line<'a>(
-    output: &mut Vec<u8>,
-    [user, item]: [&[u8]; 2],
-    score: f32,
-    extras: impl Iterator<Item = (&'static str, &'a [u8])>,
-) -> Result<()> {
-    let mut line = json!({
-        "user_id": String::from_utf8_lossy(user),
-        "item_id": String::from_utf8_lossy(item),
-        "score": score,
-    });
-    for (name, text) in extras {
-        line[name] = String::from_utf8_lossy(text).into();
-    }
-    writeln!(output, "{line}")?;
-    Ok(())
 }

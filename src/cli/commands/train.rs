@@ -1,6 +1,10 @@
 //! `tmlp train`: trains a model, saves it, and prints how well it does.
 
-use crate::{console::Console, input::DataFiles, output::check_output};
+use crate::{
+    console::Console,
+    input::DataFiles,
+    output::{check_output, lock},
+};
 use clap::Args;
 use serde_json::{Value, json};
 use std::path::{Path, PathBuf};
@@ -27,12 +31,18 @@ pub fn run(args: &TrainArgs, options: &Options, console: &Console) -> Result<()>
     };
     let dataset = args.data.read(options)?;
     let model = tmlp::train(&dataset, graph.as_ref(), options)?;
-    model.save(&args.out, options)?;
-    print_summary(&model, &args.out, console)
+    save_and_summarize(&model, &args.out, options, console)
+}
+
+pub fn save_and_summarize(model: &Model, out: &Path, options: &Options, console: &Console) -> Result<()> {
+    // An update that is under way would otherwise put the old model back.
+    let _lock = lock(out, console)?;
+    model.save(out, options)?;
+    print_summary(model, out, console)
 }
 
 /// Prints the size and the figures of a model that was just trained and saved to `path`.
-pub fn print_summary(model: &Model, path: &Path, console: &Console) -> Result<()> {
+fn print_summary(model: &Model, path: &Path, console: &Console) -> Result<()> {
     let record = model.record();
     let epochs = record.epochs.len();
     let best_epoch = record.best_epoch;

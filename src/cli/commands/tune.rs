@@ -52,8 +52,7 @@ pub fn run(args: &TuneArgs, options: &Options, console: &Console) -> Result<()> 
             best_options.set(key, value)?;
         }
         let model = tmlp::train(&dataset, None, &best_options)?;
-        model.save(out, &best_options)?;
-        train::print_summary(&model, out, console)?;
+        train::save_and_summarize(&model, out, &best_options, console)?;
     }
     Ok(())
 }

@@ -58,6 +58,10 @@ pub const ITEM: Column = Column::new(
 /// In a table of items, a bare `id` is the item's.
 pub const CATALOG_ITEM: Column = Column { names: &[ITEM.names[0], &["id"], ITEM.names[1], ITEM.names[2]], ..ITEM };
 
+/// And in a table of users, the user's.
+pub const LISTED_USER: Column =
+    Column { names: &[USER.names[0], &["id"], USER.names[1], USER.names[2], USER.names[3]], ..USER };
+
 pub const TITLE: Column = Column::new(
     "title",
     &[&["title"], &["name", "itemtitle", "itemname", "productname", "producttitle", "movietitle"]],

@@ -2,11 +2,15 @@
 
 use super::{
     array::ArrayReader,
-    columns::{CATALOG_ITEM, Column, TITLE},
+    columns::{CATALOG_ITEM, Column, LISTED_USER, TITLE},
     source::{self, InputFile},
     table::Table,
 };
-use crate::{Features, Id, Ids, NeighborLists, Options, Result, base::job::Job, error};
+use crate::{
+    Features, Id, Ids, NeighborLists, Options, Result,
+    base::{job::Job, lists::Lists},
+    error,
+};
 use std::path::Path;
 
 /// The id of each feature row: one to a line, or the item column of a table.
@@ -19,6 +23,27 @@ pub fn item_ids(path: impl AsRef<Path>, options: &Options) -> Result<Ids> {
         table.read(job, |[id]| ids.push_distinct(Id::Bytes(id)))?;
         Ok(ids)
     })
+}
+
+/// The items of a list or a table, in which any may come more than once. An empty file has none.
+pub fn listed_items(path: impl AsRef<Path>, options: &Options) -> Result<Lists<u8>> {
+    let path = path.as_ref();
+    run_on_file(path, options, |job| listed(path, CATALOG_ITEM.named(&job.settings.item_column), job))
+}
+
+/// The same for users.
+pub fn listed_users(path: impl AsRef<Path>, options: &Options) -> Result<Lists<u8>> {
+    let path = path.as_ref();
+    run_on_file(path, options, |job| listed(path, LISTED_USER.named(&job.settings.user_column), job))
+}
+
+fn listed(path: &Path, column: Column, job: &Job) -> Result<Lists<u8>> {
+    let mut ids = Lists::default();
+    let metadata = std::fs::metadata(path)?;
+    if metadata.len() > 0 || !metadata.is_file() {
+        open_item_table(path, [column])?.read(job, |[id]| ids.push(id))?;
+    }
+    Ok(ids)
 }
 
 /// A table of items with their titles.

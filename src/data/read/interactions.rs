@@ -30,13 +30,24 @@ const PARTS: [Part; 3] = [Part::Train, Part::Valid, Part::Test];
 impl Dataset {
     /// Adds a table of interactions to a part. As `Part::Train`, a file with an `x_label` column fills all three.
     pub fn read_interactions(&mut self, part: Part, path: impl AsRef<Path>, options: &Options) -> Result<()> {
-        let path = path.as_ref();
-        let parts = Job::run(options, |job| read(path, part, job).map_err(|error| error.in_file(path)))?;
+        self.read_rated(part, path.as_ref(), None, options)
+    }
+
+    /// `usual_min_rating` applies if the file has ratings and the options set no other.
+    pub(crate) fn read_rated(
+        &mut self,
+        part: Part,
+        path: &Path,
+        usual_min_rating: Option<f64>,
+        options: &Options,
+    ) -> Result<()> {
+        let parts =
+            Job::run(options, |job| read(path, part, usual_min_rating, job).map_err(|error| error.in_file(path)))?;
         self.add_parts(parts)
     }
 }
 
-fn read(path: &Path, part: Part, job: &Job) -> Result<Vec<(Part, Interactions)>> {
+fn read(path: &Path, part: Part, usual_min_rating: Option<f64>, job: &Job) -> Result<Vec<(Part, Interactions)>> {
     let settings = &job.settings;
     let columns = wanted_columns(settings);
     let table = Table::open(path, columns, POSITIONAL_COLUMNS, settings.header.0)?;
@@ -50,7 +61,7 @@ fn read(path: &Path, part: Part, job: &Job) -> Result<Vec<(Part, Interactions)>>
             job.warn(format!("{}: its {}s are not used: {cause}", path.display(), column.role))?;
         }
     }
-    collector.into_parts(settings.min_rating.0)
+    collector.into_parts(settings.min_rating.0.or(usual_min_rating))
 }
 
 fn wanted_columns(settings: &Settings) -> [Column<'_>; COLUMNS] {

@@ -15,5 +15,5 @@ mod source;
 pub mod table;
 pub mod value;
 
-pub use content::{item_ids, titles};
+pub use content::{item_ids, listed_items, listed_users, titles};
 pub use value::time;

@@ -1,9 +1,11 @@
 //! Dividing a dataset's interactions into what is learned from, and what is validated and tested on.
 
+mod earlier;
 mod partition;
 mod window;
 
 pub use super::cleaning::RawEvent;
+pub use earlier::EarlierLog;
 pub use partition::Scheme;
 
 use super::{
@@ -50,6 +52,15 @@ impl Holdout {
         self.with_repeats.pairs() > self.truth.pairs()
     }
 
+    /// Leaves out the new items that an earlier model knows, and counts them.
+    fn leave_out(&mut self, learned: &earlier::Learned) -> Result<usize> {
+        let before = self.truth.pairs();
+        self.truth = self.truth.without_repeats(|user, seen| seen.extend(learned.items_of(user)))?;
+        let count = before - self.truth.pairs();
+        earlier::check_most_are_new(count, before)?;
+        Ok(count)
+    }
+
     /// Keeps an even sample of the users whom training knows.
     fn sampled(mut self, known_user_count: usize) -> Self {
         self.users.retain(|&user| (user as usize) < known_user_count);
@@ -83,13 +94,15 @@ pub struct Splits {
 
 impl Splits {
     /// Adds to `items` those that only the interactions name. The order of the rows given makes no difference.
-    pub fn new(dataset: &Dataset, items: &mut Ids, job: &Job) -> Result<Self> {
+    pub fn new(dataset: &Dataset, items: &mut Ids, earlier: Option<&EarlierLog>, job: &Job) -> Result<Self> {
         let CleanLog { users, events, kinds, has_times } = CleanLog::new(dataset, items, job)?;
         let item_count = items.len();
         let clock = if has_times { window::clock(&events, item_count)? } else { Clock::default() };
         let is_given = |part| dataset.interactions(part).next().is_some();
         let given = Given { valid: is_given(Part::Valid), test: is_given(Part::Test) };
-        let Partition { scheme, stages, folds } = Partition::new(&events, clock, item_count, given, &job.settings)?;
+        let learned = earlier.map(|earlier| earlier.within(&users, items, &events, has_times)).transpose()?;
+        let Partition { scheme, stages, folds, released_tests } =
+            Partition::new(&events, clock, item_count, given, learned.as_ref(), &job.settings)?;
         let mut splits = Self {
             users,
             kinds,
@@ -114,7 +127,16 @@ impl Splits {
         let valid = holdout(given.valid, Part::Valid, FIRST_FOLD..=folds, TRAIN)?.sampled(user_count);
         // Given test data is for the final model, and the rest for the one of the last fold.
         let known_to_test = if given.test { TEST } else { folds.saturating_sub(1) };
-        let test = holdout(given.test, Part::Test, TEST..=TEST, known_to_test)?;
+        let mut test = holdout(given.test, Part::Test, TEST..=TEST, known_to_test)?;
+        let mut learned_tests = released_tests;
+        if let Some(learned) = learned.as_ref().filter(|_| given.test) {
+            learned_tests = test.leave_out(learned)?;
+        }
+        if learned_tests > 0 {
+            job.note(format!(
+                "{learned_tests} test interactions that the earlier model has learned from are left out"
+            ))?;
+        }
         let fold = |fold: u8| Ok(holdout(given.valid, Part::Valid, fold..=fold, fold - 1)?.sampled(user_count));
         splits.folds = (FIRST_FOLD..=folds).map(fold).collect::<Result<_>>()?;
         splits.valid = valid;

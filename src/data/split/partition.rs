@@ -1,6 +1,9 @@
 //! Deciding which events are held out.
 
-use super::window;
+use super::{
+    earlier::{Learned, check_most_are_new},
+    window,
+};
 use crate::{
     Result,
     base::{
@@ -23,6 +26,8 @@ pub const TEST: u8 = u8::MAX;
 const MIN_HOLDOUT: usize = 200;
 /// As in the papers.
 const USUAL_VALID_SHARE: f64 = 0.1;
+/// Only the few interactions that are new to a warm start's earlier model can be held out, so more of those are.
+const WARM_START_VALID_SHARE: f64 = 0.3;
 /// The LayerGCN paper tests on the latest fifth of the interactions.
 const TIME_SPLIT_TEST_SHARE: f64 = 0.2;
 /// With fewer returning users than this, windows say too little, and the log may be one of sessions.
@@ -64,6 +69,8 @@ pub struct Partition {
     pub stages: Vec<u8>,
     /// The number of validation folds among the stages.
     pub folds: u8,
+    /// The events that are not tested on after all, since a warm start's earlier model has learned from them.
+    pub released_tests: usize,
 }
 
 impl Partition {
@@ -73,34 +80,58 @@ impl Partition {
         clock: Clock,
         item_count: usize,
         given: Given,
+        learned: Option<&Learned>,
         settings: &Settings,
     ) -> Result<Self> {
         let usual_test = if settings.split == Split::Time && !given.valid { TIME_SPLIT_TEST_SHARE } else { 0.0 };
         let test_share = if given.test { 0.0 } else { settings.test_share.0.unwrap_or(usual_test) };
         let valid_share = settings.valid_share.0.unwrap_or(USUAL_VALID_SHARE);
-        // A warm start's earlier model has learned from most of what would be held out, so it would score too well.
-        let is_warm_start = !settings.warm_start.is_empty();
         let is_too_small = events.len() as f64 * valid_share < MIN_HOLDOUT as f64;
-        let valid_share = if given.valid || is_warm_start || is_too_small { 0.0 } else { valid_share };
+        let valid_share = if given.valid || is_too_small { 0.0 } else { valid_share };
 
-        let mut partition = Self { scheme: Scheme::Random, stages: memory::zeroed(events.len())?, folds: 1 };
+        let mut partition =
+            Self { scheme: Scheme::Random, stages: memory::zeroed(events.len())?, folds: 1, released_tests: 0 };
         match settings.split {
             Split::Time => partition.by_rank_in_time(events, valid_share, test_share)?,
             Split::Last => partition.by_last_items(events, valid_share > 0.0, test_share > 0.0),
             Split::Auto if clock.has_times() => {
                 let end = time_before_latest(events, test_share)?;
                 partition.hold_out_after(events, end, TEST);
-                if valid_share > 0.0 {
+                if valid_share > 0.0 && learned.is_some() && settings.valid_share.0.is_none() {
+                    // The earlier model has learned from all but the latest window, if not from most of that too.
+                    partition.scheme = Scheme::Windows;
+                    partition.hold_out_after(events, end.saturating_sub(clock.window), FIRST_FOLD);
+                } else if valid_share > 0.0 {
                     partition.by_windows(events, Clock { now: end, ..clock }, item_count, settings.valid_share.0)?;
                 }
             }
-            Split::Auto | Split::Random => partition.at_random(events, valid_share, test_share, settings.seed),
+            Split::Auto | Split::Random => {
+                let is_usual_warm_start = valid_share > 0.0 && learned.is_some() && settings.valid_share.0.is_none();
+                let valid_share = if is_usual_warm_start { WARM_START_VALID_SHARE } else { valid_share };
+                partition.at_random(events, valid_share, test_share, settings.seed);
+            }
+        }
+        if let Some(learned) = learned {
+            partition.release(events, learned)?;
         }
         if valid_share == 0.0 || partition.folds == 0 {
             partition.scheme = if given.valid { Scheme::Given } else { Scheme::Nothing };
             partition.folds = u8::from(given.valid);
         }
         Ok(partition)
+    }
+
+    /// Gives back to training what an earlier model has learned from.
+    fn release(&mut self, events: &[RawEvent], learned: &Learned) -> Result<()> {
+        let count_tested = |stages: &[u8]| stages.iter().filter(|&&stage| stage == TEST).count();
+        let tested = count_tested(&self.stages);
+        for (event, stage) in events.iter().zip(&mut self.stages) {
+            if *stage != TRAIN && learned.has(event) {
+                *stage = TRAIN;
+            }
+        }
+        self.released_tests = tested - count_tested(&self.stages);
+        check_most_are_new(self.released_tests, tested)
     }
 
     /// The latest events are for testing, and those just before them for validation.

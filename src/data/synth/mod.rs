@@ -7,13 +7,14 @@
 //! The constants here and in the submodules are chosen to give data of that character, and are fitted to no real shop.
 //! Changing one, or the name of a random stream, changes the shop that a seed gives.
 
+mod folder;
 mod history;
 mod inventory;
 
 use super::write;
 use crate::{
-    Dataset, Error, Features, Id, IdList, Interactions, Matrix, Options, Part, Result,
-    base::{job::Job, limits, memory, random, save},
+    Dataset, Features, Id, IdList, Interactions, Matrix, Options, Part, Result,
+    base::{job::Job, limits, memory, random},
     ensure,
 };
 use history::Purchase;
@@ -24,6 +25,8 @@ use std::{io::Write, path::Path};
 
 /// Histories are drawn in parallel for this many users at a time, which bounds their memory and paces the progress.
 const USERS_PER_GROUP: usize = 8192;
+
+pub const FILES: [&str; 6] = ["interactions.tsv", "catalog.tsv", "items.txt", "titles.tsv", "text.npy", "image.npy"];
 
 /// The size of a shop, and which of the shops of that size it is.
 #[derive(Debug, Clone, Copy)]
@@ -122,19 +125,18 @@ impl Shop {
         Ok(dataset)
     }
 
-    /// Writes interactions.tsv, catalog.tsv, items.txt, titles.tsv, text.npy and image.npy.
+    /// Writes its [`FILES`]. It replaces only those that an earlier shop wrote.
     pub fn write(&self, folder: &Path) -> Result<()> {
-        std::fs::create_dir_all(folder).map_err(|cause| Error::from(cause).in_file(folder))?;
-        save::atomically(&folder.join("interactions.tsv"), |out| self.write_interactions(out))?;
-        let item_ids = (0..self.products.len() as u64).map(Id::Integer);
-        save::atomically(&folder.join("items.txt"), |out| write::ids(out, item_ids))?;
-        save::atomically(&folder.join("catalog.tsv"), |out| self.write_catalog(out))?;
-        save::atomically(&folder.join("titles.tsv"), |out| self.write_titles(out))?;
-        for (name, values) in &self.features {
-            let path = folder.join(format!("{name}.npy"));
-            save::atomically(&path, |out| write::npy(out, values.width(), values.iter()))?;
-        }
-        Ok(())
+        folder::fill(folder, &FILES, |file, out| match file {
+            "interactions.tsv" => self.write_interactions(out),
+            "catalog.tsv" => self.write_catalog(out),
+            "items.txt" => write::ids(out, (0..self.products.len() as u64).map(Id::Integer)),
+            "titles.tsv" => self.write_titles(out),
+            _ => {
+                let mut modality = self.features.iter().filter(|(name, _)| file.starts_with(name));
+                modality.try_for_each(|(_, values)| write::npy(out, values.width(), values.iter()))
+            }
+        })
     }
 
     fn write_interactions(&self, out: &mut dyn Write) -> Result<()> {

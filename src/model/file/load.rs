@@ -3,27 +3,28 @@
 use super::{
     catalog,
     manifest::{ContentManifest, FORMAT, KNOWN_REQUIREMENTS, ModelManifest},
+    updates,
     vectors::VectorReader,
 };
 use crate::{
     Matrix, Result,
-    base::{job::Job, limits, lists::Lists},
+    base::{job::Job, limits, lists::Lists, memory, paged::Paged},
     container::{Archive, Reader},
-    data::transforms::Transforms,
+    data::{clock::Clock, transforms::Transforms},
     ensure,
     graph::terms::Postings,
     model::{
-        activity::Activity,
         anchors::Anchors,
-        artifact::{Artifact, Trained, Users},
+        artifact::{Artifact, Trained},
         content::Content,
+        demand::Demand,
         dynamics::Dynamics,
         histories::Histories,
         placement::Placer,
-        popularity::Popularity,
         projection::Projection,
         segment::Segment,
         training_state::{StateInFile, StateSource},
+        users::{TrainedUsers, Users},
     },
     search::{Hit, Usage},
 };
@@ -55,28 +56,33 @@ fn read_artifact(path: &Path, job: &Job) -> Result<Artifact> {
         segments.push(Arc::new(segment));
     }
     let first = &segments[0];
-    let users = read_users(reader, user_vectors, first)?;
+    let item_count = segments[segments.len() - 1].end_row() as usize;
+    let mut users = Users::from(read_users(reader, user_vectors, first)?);
+    // Format 1 says so only in its record.
+    let was_trained_without = manifest.record.options.get("store_users").is_some_and(|value| value == "false");
+    users.are_unwanted = manifest.stores_no_users || was_trained_without;
     let dynamics = manifest.dynamics;
-    let activity = reader.optional_array("activity")?;
-    let popularity = read_popularity(reader, &dynamics, &activity)?;
+    let counts: Vec<u32> = reader.array("popularity")?;
+    let demand = read_demand(reader, &dynamics, &counts, manifest.updated_until)?;
     let lineage = reader.array::<u64>("lineage")?;
-    ensure_fits(popularity.counts.len() == first.ids.len() && !lineage.is_empty(), "items")?;
+    let counts_fit =
+        counts.len() == first.ids.len() && (counts.len()..=item_count).contains(&demand.popularity.counts.len());
+    ensure_fits(counts_fit && !lineage.is_empty(), "items")?;
     let placer = manifest.content.map(|content| read_placer(reader, vectors, content, first)).transpose()?;
     let likeness = read_likeness(reader, first)?;
-    let item_count = segments[segments.len() - 1].end_row() as usize;
     let attributes = catalog::read_attributes(reader, manifest.catalog, item_count)?;
+
+    let items = first.ids.len();
+    let trained = Trained { record: manifest.record, counts, dynamics, likeness, placer, ..Trained::default() };
+    let mut artifact = Artifact::new(trained, segments, lineage.into(), users, demand.into())?;
+    artifact.metadata = manifest.metadata;
+    artifact.attributes = attributes;
+    updates::read(reader, &mut artifact)?;
     reader.check_rest()?;
 
-    let training_state = StateSource::InFile(Box::new(StateInFile {
-        archive,
-        neighborhoods: manifest.neighborhoods,
-        items: first.ids.len(),
-        users: users.ids.len(),
-    }));
-    let trained =
-        Trained { record: manifest.record, users, popularity, dynamics, activity, likeness, placer, training_state };
-    let mut artifact = Artifact::new(Arc::new(trained), segments, lineage.into(), manifest.metadata);
-    artifact.attributes = attributes;
+    let users = artifact.users.trained.ids.len();
+    let state = StateInFile { archive, neighborhoods: manifest.neighborhoods, items, users };
+    artifact.trained_mut()?.training_state = StateSource::InFile(Box::new(state));
     Ok(artifact)
 }
 
@@ -121,20 +127,28 @@ fn read_segment(reader: Reader, vectors: VectorReader, earlier: &[Arc<Segment>],
     Segment::added(first_row, ids, &replaced, index, links, standings)
 }
 
-fn read_users(reader: Reader, vectors: Matrix, first: &Segment) -> Result<Users> {
+fn read_users(reader: Reader, vectors: Matrix, first: &Segment) -> Result<TrainedUsers> {
     let ids = reader.ids("users.ids")?;
     let items = reader.lists("users.histories", |&item| item < first.end_row())?;
     let tallies = reader.optional_array("users.tallies")?;
     let tallies_fit = [0, items.values().len()].contains(&tallies.len());
     ensure_fits(vectors.rows() == ids.len() && items.len() == ids.len() && tallies_fit, "users")?;
-    Ok(Users { ids, vectors, histories: Histories { items, tallies } })
+    Ok(TrainedUsers { ids, vectors, histories: Histories { items, tallies } })
 }
 
-fn read_popularity(reader: Reader, dynamics: &Dynamics, activity: &[Activity]) -> Result<Popularity> {
-    let counts: Vec<u32> = reader.array("popularity")?;
-    let Some(forecaster) = &dynamics.forecaster else { return Popularity::new(counts, &[]) };
-    ensure_fits(activity.len() == counts.len(), "trends")?;
-    Popularity::new(counts, &forecaster.forecast(activity, dynamics.clock)?)
+fn read_demand(
+    reader: Reader,
+    dynamics: &Dynamics,
+    trained_counts: &[u32],
+    updated_until: Option<i64>,
+) -> Result<Demand> {
+    let has_moved = updated_until.is_some();
+    let counts = if has_moved { reader.array("popularity.updated")? } else { memory::copy(trained_counts)? };
+    let activity = reader.optional_array("activity")?;
+    ensure_fits(dynamics.forecaster.is_none() || activity.len() == counts.len(), "trends")?;
+    let clock = Clock { now: updated_until.unwrap_or(dynamics.clock.now), ..dynamics.clock };
+    let demand = Demand::new(clock, Paged::from_slice(&activity)?, counts, dynamics.forecaster.as_ref())?;
+    Ok(Demand { has_moved, ..demand })
 }
 
 fn read_projection(reader: Reader, number: usize) -> Result<Projection> {

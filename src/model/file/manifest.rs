@@ -27,6 +27,12 @@ pub struct ModelManifest {
     pub record: Record,
     #[serde(default)]
     pub dynamics: Dynamics,
+    /// The time of the latest choice, if any have come since training.
+    #[serde(default)]
+    pub updated_until: Option<i64>,
+    /// Whether updates must keep no users either.
+    #[serde(default)]
+    pub stores_no_users: bool,
     pub biased: bool,
     pub metadata: BTreeMap<String, String>,
     pub content: Option<ContentManifest>,

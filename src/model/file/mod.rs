@@ -4,4 +4,5 @@ mod catalog;
 mod load;
 mod manifest;
 mod save;
+mod updates;
 mod vectors;

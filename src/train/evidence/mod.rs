@@ -18,8 +18,10 @@ use crate::{
     kernels::float,
     model::{
         placement::LinkWeights,
+        popularity::Popularity,
         recency::{Directions, Recency, WeightedHistory},
         record::Figures,
+        signals::{self, SHORTEST_LENGTH},
     },
     search::{Embeddings, Hit},
 };
@@ -27,23 +29,13 @@ use links::Links;
 use rayon::prelude::*;
 use solver::{Sign, Signal};
 
-/// The signals that need no links, with their weights when there is nothing to fit on.
-const TIMELESS_SIGNALS: [(&str, f32); 4] =
-    [("cosine", 7.0), ("cosine.popularity", 0.0), ("popularity", 0.5), ("popularity.squared", 0.05)];
+/// The weights of [`signals::NAMES`] when there is nothing to fit on.
+const TIMELESS_WEIGHTS: [f32; signals::TIMELESS] = [7.0, 0.0, 0.5, 0.05];
 /// The same for a log with times, in which the trend takes popularity's place.
-const TIMED_SIGNALS: [(&str, f32); 6] = [
-    ("cosine", 5.0),
-    ("cosine.popularity", 0.0),
-    ("popularity", 0.0),
-    ("popularity.squared", 0.0),
-    ("trend", 0.8),
-    ("cosine.trend", 0.0),
-];
+const TIMED_WEIGHTS: [f32; signals::NAMES.len()] = [5.0, 0.0, 0.0, 0.0, 0.8, 0.0];
 /// While fitting, two more signals say what turning the user's vector towards each of its [`Directions`] would add.
 pub const TURNS: usize = 2;
 
-/// Even where tastes predict nothing, the vectors keep this length, since they also say which items are alike.
-const SHORTEST_LENGTH: f32 = 0.5;
 /// A straight line fitted to typical items must not turn a rare one's vector around, so it keeps this share of the length.
 const SHORTEST_SHARE: f32 = 0.125;
 
@@ -68,26 +60,13 @@ pub struct SignalScratch {
     query: Vec<f32>,
 }
 
-/// Subtracts from the levels their mean by `weights`.
-fn center(levels: &mut [f32], weights: impl Iterator<Item = f64>) {
-    let mut total = 0.0;
-    let mut total_weight = 0.0;
-    for (&level, weight) in levels.iter().zip(weights) {
-        total += weight * f64::from(level);
-        total_weight += weight;
-    }
-    for level in levels {
-        *level -= (total / total_weight) as f32;
-    }
-}
-
 impl Evidence {
-    /// `counts`, `trends` and `vectors` are the items'.
+    /// `demand`, `trends` and `vectors` are the items'.
     pub fn new(
         prepared: &Prepared,
         log: &Log,
         choices: &Choices,
-        counts: &[u32],
+        demand: &Popularity,
         mut trends: Vec<f32>,
         mut vectors: Matrix,
         job: &Job,
@@ -95,21 +74,24 @@ impl Evidence {
         vectors.par_iter_mut().for_each(|vector| {
             float::normalize(vector);
         });
-        let mut popularity = memory::collect(counts.iter().map(|&count| (count.max(1) as f32).ln()))?;
-        center(&mut popularity, counts.iter().map(|&count| count.into()));
-        let forecasts = memory::collect(trends.iter().map(|&level| f64::from(level).exp()))?;
-        center(&mut trends, forecasts.into_iter());
+        let counts = &demand.counts;
+        let typical = demand.typical();
+        let popularity = memory::collect(counts.iter().map(|&count| (count.max(1) as f32).ln() - typical.users))?;
+        for trend in &mut trends {
+            *trend -= typical.forecast;
+        }
         let links = Links::new(prepared, log, choices, counts, &vectors, job)?;
         Ok(Self { popularity, trends, units: vectors, links })
     }
 
-    fn own_signals(&self) -> &'static [(&'static str, f32)] {
-        if self.trends.is_empty() { &TIMELESS_SIGNALS } else { &TIMED_SIGNALS }
+    /// The usual weight of each signal that needs no links.
+    fn own_signals(&self) -> &'static [f32] {
+        if self.trends.is_empty() { &TIMELESS_WEIGHTS } else { &TIMED_WEIGHTS }
     }
 
     pub fn signals(&self) -> Vec<Signal> {
-        let own =
-            self.own_signals().iter().map(|&(name, usual)| Signal { name: name.to_owned(), usual, sign: Sign::Any });
+        let own = signals::NAMES.iter().zip(self.own_signals());
+        let own = own.map(|(&name, &usual)| Signal { name: name.to_owned(), usual, sign: Sign::Any });
         own.chain(self.links.signals()).collect()
     }
 
@@ -124,10 +106,8 @@ impl Evidence {
     }
 
     /// An item's signals that need no links, in their order, given its cosine with the user's vector.
-    fn own_values(&self, item: usize, cosine: f32) -> [f32; TIMED_SIGNALS.len()] {
-        let popularity = self.popularity[item];
-        let trend = self.trends.get(item).copied().unwrap_or(0.0);
-        [cosine, cosine * popularity, popularity, popularity * popularity, trend, cosine * trend]
+    fn own_values(&self, item: usize, cosine: f32) -> [f32; signals::NAMES.len()] {
+        signals::values(cosine, self.popularity[item], self.trends.get(item).copied().unwrap_or(0.0))
     }
 
     /// The items as they are served.

@@ -172,7 +172,7 @@ impl<'a> Pool<'a> {
         hits.sort_unstable_by_key(|hit| hit.row);
         hits.dedup_by_key(|hit| hit.row);
         let artifact = &self.model.artifact;
-        let user_vector = artifact.trained.users.vectors.row(user as usize);
+        let user_vector = artifact.users.trained.vectors.row(user as usize);
         for (number, hit) in (1..).zip(&hits) {
             let taste = float::score(user_vector, artifact.vector(hit.row));
             let standing = artifact.bias(hit.row).unwrap_or_default();

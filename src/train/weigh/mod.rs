@@ -41,14 +41,18 @@ fn log_odds(hits: &[Hit]) -> f32 {
     odds.max(f32::MIN_POSITIVE.into()).ln() as f32
 }
 
-/// The weighing without validation. `earlier` is that of a warm start's model.
+/// Weights that were fitted without a trend would count popularity twice beside one, and the reverse not at all.
+pub fn suits(weighing: &Weighing, known: &ModelBuilder) -> bool {
+    weighing.signals.contains_key("trend") == known.clock.has_times()
+}
+
+/// The weighing without validation. `earlier` is that of a warm start's model, if it [`suits`].
 pub fn usual(known: &ModelBuilder, earlier: Option<Weighing>, job: &Job) -> Result<Weighing> {
     let exposures = unsold::usual_exposures(&known.popularity.counts);
     let Some(evidence) = known.evidence() else { return Ok(Weighing { exposures, ..Weighing::default() }) };
     let has_times = known.clock.has_times();
     let usual_repeats = repeats::usual(known);
-    // Weights that were fitted without a trend would count popularity twice beside one, and the reverse not at all.
-    if let Some(mut earlier) = earlier.filter(|earlier| earlier.signals.contains_key("trend") == has_times) {
+    if let Some(mut earlier) = earlier {
         earlier.repeats = usual_repeats.map(|usual| earlier.repeats.unwrap_or(usual));
         // A model of format 1 has none.
         if earlier.exposures == Exposures::default() {

@@ -91,7 +91,7 @@ impl<'a> Candidates<'a> {
             for (list, &user) in users.iter().enumerate() {
                 let mut items = ranked.get(list).to_vec();
                 add_strangers(
-                    &fold.known.popularity.order,
+                    fold.known.popularity.order()?,
                     user,
                     fold.known.histories.items.get(user as usize),
                     &mut items,
@@ -170,7 +170,7 @@ impl<'a> Candidates<'a> {
         let mut cases = Vec::new();
         for subject in subjects {
             let fold = &self.folds[subject.fold];
-            history.load(&fold.known.histories, subject.user);
+            history.load(&fold.known.histories, subject.user)?;
             recency.weigh(&mut history, fold.known.clock);
             let learned = fold.known.user_vectors.row(subject.user as usize);
             let candidates = self.lists[subject.fold].get(subject.list);

@@ -21,8 +21,8 @@ const MOST_USERS: usize = 4000;
 /// The weights without validation, or `None` if nothing can be said: a log without times or repeats may have had its
 /// repeats taken out.
 pub fn usual(known: &ModelBuilder) -> Option<RepeatWeights> {
-    let users: f64 = known.activity.iter().map(|item| f64::from(item.users)).sum();
-    let choices: f64 = known.activity.iter().map(|item| f64::from(item.choices)).sum();
+    let users: f64 = known.activities().map(|item| f64::from(item.users)).sum();
+    let choices: f64 = known.activities().map(|item| f64::from(item.choices)).sum();
     let repeats = choices - users;
     if repeats == 0.0 && !known.clock.has_times() {
         return None;

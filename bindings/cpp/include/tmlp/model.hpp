@@ -20,6 +20,13 @@ struct Vectors {
     Span<const float> operator[](std::size_t row) const noexcept { return {values.data() + row * width, width}; }
 };
 
+// What Model::update changes. tmlp_update says what the parts mean.
+struct Update {
+    const Dataset *dataset = nullptr;
+    std::optional<Ids> remove_items{};
+    std::optional<Ids> remove_users{};
+};
+
 // Immutable: any number of threads may use one at once.
 class Model : public detail::Handle<tmlp_model, tmlp_model_free> {
 public:
@@ -67,7 +74,7 @@ public:
         return statuses;
     }
 
-    // Re-ranks: writes the score of each of the query's candidates, and NaN for an unknown one.
+    // Re-ranks: writes the score of each of the query's candidates, and NaN for an unknown or removed one.
     Status score(const Query &query, Span<float> scores, Scratch *scratch = nullptr) const {
         Query::Raw raw;
         query.lower(raw, scratch ? scratch->get() : nullptr);
@@ -80,6 +87,16 @@ public:
 
     Result<Filter> allow(Ids items) const { return detail::create<Filter>(tmlp_filter_new, get(), TMLP_ALLOW, items.raw()); }
     Result<Filter> deny(Ids items) const { return detail::create<Filter>(tmlp_filter_new, get(), TMLP_DENY, items.raw()); }
+
+    // A new model that knows of these events, items and removals. It shares its storage with this one.
+    Result<Model> update(const Update &changes, const Options &options = {}) const {
+        tmlp_update raw{};
+        raw.struct_size = sizeof raw;
+        raw.dataset = changes.dataset ? changes.dataset->get() : nullptr;
+        raw.remove_items = detail::or_null(changes.remove_items);
+        raw.remove_users = detail::or_null(changes.remove_users);
+        return detail::create_with<Model>(options, tmlp_model_update, get(), &raw);
+    }
 
     // A new model with these items too, which shares its storage with this one.
     Result<Model> add_items(const Modalities &features, const Options &options = {}) const {

@@ -14,16 +14,16 @@ public:
     std::size_t unknown_count() const noexcept { return tmlp_filter_unknown_count(get()); }
 };
 
-// Set a user, a history, both, an item to be like, or a vector; the rest is optional. It only views its arguments.
+// Set a user, a history, both, an item to be like, or a vector; the rest is optional. ids.hpp says which arguments must outlive it.
 class Query {
 public:
     Query &user(Id id) noexcept {
-        user_ = id;
+        user_ = std::move(id);
         return *this;
     }
     // Oldest first. Repeats count.
     Query &history(Ids items) noexcept {
-        history_ = items;
+        history_ = std::move(items);
         return *this;
     }
     // These three give a value for each item of the history, as in Interactions.

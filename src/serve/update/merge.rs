@@ -26,17 +26,32 @@ pub struct AddedItem<'a> {
     pub links: &'a [Hit],
 }
 
+/// Which of the added segments a new one takes over.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Merging {
+    /// The last few, if they are small.
+    Small,
+    /// All, so that no replaced vector of an added item is left.
+    All,
+}
+
 /// Merging only into a segment at least half as large keeps the number of segments logarithmic.
 fn is_worth_merging(older: usize, newer: usize) -> bool {
     older <= SMALL_SEGMENT.max(2 * newer) && older + newer <= LARGEST_MERGE
 }
 
-/// The segments of `old` and one more, which takes over the last few if they are small.
-pub fn with_items<'a>(old: &'a Artifact, mut items: Vec<AddedItem<'a>>, job: &Job) -> Result<Vec<Arc<Segment>>> {
+/// The segments of `old` and one more.
+pub fn with_items<'a>(
+    old: &'a Artifact,
+    mut items: Vec<AddedItem<'a>>,
+    merging: Merging,
+    job: &Job,
+) -> Result<Vec<Arc<Segment>>> {
     let mut segments = old.segments.clone();
     while let [_, .., last] = &segments[..]
-        && is_worth_merging(last.index.len(), items.len())
+        && (merging == Merging::All || is_worth_merging(last.index.len(), items.len()))
     {
+        items.try_reserve(last.index.len())?;
         items.extend(current_items(old, segments.len() - 1));
         segments.pop();
     }
@@ -78,6 +93,6 @@ fn build_segment(old: &Artifact, first_row: u32, items: &[AddedItem], job: &Job)
     let (new, replacing) = items.split_at(items.partition_point(|item| item.row >= first_row));
     let ids = Ids::distinct(new.iter().map(|item| item.id))?;
     let replaced: Vec<u32> = replacing.iter().map(|item| item.row).collect();
-    let index = Index::build(embeddings, Usage::Serving { queries: &old.trained.users.vectors }, job)?;
+    let index = Index::build(embeddings, Usage::Serving { queries: &old.users.trained.vectors }, job)?;
     Segment::added(first_row, ids, &replaced, index, links, items.iter().filter_map(|item| item.standing).collect())
 }

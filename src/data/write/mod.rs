@@ -1,17 +1,32 @@
 //! Writing tables and arrays.
 
+#[cfg(feature = "cli")]
+mod parquet;
+
+#[cfg(feature = "cli")]
+pub use parquet::{ColumnValues, parquet};
+
 use crate::{Id, Result};
 use npyz::WriterBuilder;
 use std::io::{self, Write};
 
-/// One cell of a tab-separated table, quoted if a reader or a spreadsheet could take it for anything but its text.
-///
-/// The csv crate's writer has no way to quote just the cells that look like formulas or have spaces around them.
+/// One cell of a tab-separated table, for programs. It is exactly its text, unless no reader could tell where that ends.
 pub fn cell(out: &mut dyn Write, text: &[u8]) -> io::Result<()> {
-    if !needs_quotes(text) {
-        return out.write_all(text);
-    }
+    let needs_quotes = text.starts_with(b"\"") || text.iter().any(|byte| b"\t\n\r".contains(byte));
+    if needs_quotes { quoted(out, b"", text) } else { out.write_all(text) }
+}
+
+/// One cell of a CSV file, for spreadsheets. Quotes keep it one cell under any delimiter, but only an apostrophe in front
+/// keeps it from being run as a formula.
+pub fn spreadsheet_cell(out: &mut dyn Write, text: &[u8]) -> io::Result<()> {
+    let first = String::from_utf8_lossy(text).trim_start_matches([' ', '\u{a0}']).chars().next();
+    let could_be_a_formula = first.is_some_and(|first| "=+-@\t\r\n＝＋－＠".contains(first));
+    quoted(out, if could_be_a_formula { b"'" } else { b"" }, text)
+}
+
+fn quoted(out: &mut dyn Write, prefix: &[u8], text: &[u8]) -> io::Result<()> {
     out.write_all(b"\"")?;
+    out.write_all(prefix)?;
     for piece in text.split_inclusive(|&byte| byte == b'"') {
         out.write_all(piece)?;
         // A quote inside quotes is written twice.
@@ -22,30 +37,13 @@ pub fn cell(out: &mut dyn Write, text: &[u8]) -> io::Result<()> {
     out.write_all(b"\"")
 }
 
-fn needs_quotes(text: &[u8]) -> bool {
-    let has_special_byte = text.iter().any(|byte| b"\t\n\r\"".contains(byte));
-    let starts_like_formula = matches!(text, [b'=' | b'+' | b'-' | b'@', ..]);
-    let has_outer_space = text.starts_with(b" ") || text.ends_with(b" ");
-    has_special_byte || starts_like_formula || has_outer_space
-}
-
-/// A row of two ids, a number, and any more cells.
-pub fn row<'a>(
-    out: &mut dyn Write,
-    ids: [&[u8]; 2],
-    number: f32,
-    more: impl IntoIterator<Item = &'a [u8]>,
-) -> io::Result<()> {
+/// A row of two ids and a number.
+pub fn row(out: &mut dyn Write, ids: [&[u8]; 2], number: f32) -> io::Result<()> {
     for id in ids {
         cell(out, id)?;
         out.write_all(b"\t")?;
     }
-    write!(out, "{number}")?;
-    for text in more {
-        out.write_all(b"\t")?;
-        cell(out, text)?;
-    }
-    out.write_all(b"\n")
+    writeln!(out, "{number}")
 }
 
 /// One id to a line.

@@ -21,7 +21,9 @@ pub fn recount(artifact: &mut Artifact) -> Result<()> {
     for (number, segment) in (0..).zip(&artifact.segments) {
         for (slot, standing) in (0..).zip(segment.standings.iter()) {
             let is_current = artifact.is_current(Location { segment: number, slot }, segment.row(slot));
-            anchors.push(if is_current { standing.anchor } else { ABSENT });
+            // Once an item has been chosen, it earns its own bias.
+            let is_chosen = artifact.demand.popularity.users(segment.row(slot)) > 0;
+            anchors.push(if is_current && !is_chosen { standing.anchor } else { ABSENT });
         }
     }
 
