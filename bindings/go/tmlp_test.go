@@ -294,6 +294,32 @@ func TestSwappingUnderLoad(t *testing.T) {
 	fails(t, holder.Use(func(*tmlp.Model) error { return nil }), tmlp.ErrClosed)
 }
 
+func TestUpdatesAtOnceAreAllKept(t *testing.T) {
+	var holder tmlp.Holder
+	holder.Swap(imported(t))
+	defer holder.Close()
+	var group sync.WaitGroup
+	for user := range uint64(4) {
+		group.Add(1)
+		go func() {
+			defer group.Done()
+			events := tmlp.NewDataset()
+			equal(t, events.Add(tmlp.TrainPart, tmlp.Interactions{Users: tmlp.Ints(1000 + user), Items: tmlp.Ints(3)}), nil)
+			equal(t, holder.Update(context.Background(), tmlp.Update{Dataset: events}), nil)
+		}()
+	}
+	group.Wait()
+	equal(t, holder.Update(context.Background(), tmlp.Update{RemoveItems: tmlp.Ints(8), RemoveUsers: tmlp.Ints(1000)}), nil)
+
+	equal(t, holder.Use(func(model *tmlp.Model) error {
+		fails(t, errorOf(model.TopN(tmlp.Query{User: tmlp.Int(1000)}, 5, nil)), tmlp.ErrNotFound)
+		for user := range uint64(3) {
+			equal(t, top(model, tmlp.Query{User: tmlp.Int(1001 + user), Candidates: tmlp.Ints(3, 8, 13)}, 5), []uint64{13})
+		}
+		return nil
+	}), nil)
+}
+
 func TestClosingUnderLoad(t *testing.T) {
 	model := imported(t)
 	query := tmlp.Query{User: tmlp.Int(7), Filters: []*tmlp.Filter{must(model.Deny(tmlp.Ints(1)))}}

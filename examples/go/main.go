@@ -6,6 +6,8 @@
 //	GET  /sessions/recommendations?item=ID&item=ID
 //	GET  /items/{id}/similar
 //	GET  /items/{id}/bought-together
+//	POST /users/{id}/events?item=ID                     the user has just chosen the item
+//	DELETE /users/{id}                                  forgets a user
 //	POST /items/{id}?price=9.5&in_stock=no              changes an item's attributes, or adds an item
 //	POST /reload                                        swaps in the model file as it is now
 //
@@ -23,7 +25,6 @@ import (
 	"net/http"
 	"net/url"
 	"strconv"
-	"sync"
 	"time"
 
 	"tmlp"
@@ -34,9 +35,23 @@ const mostHits = 1000
 type service struct {
 	path   string
 	models tmlp.Holder
-	rules ruleBook
-	// Held while the next model is made, so that no change is lost to another.
-	changing sync.Mutex
+	rules  ruleBook
+}
+
+// learn swaps in a model that has been told of what fill puts into a dataset.
+func (s *service) learn(ctx context.Context, fill func(*tmlp.Dataset) error) error {
+	dataset := tmlp.NewDataset()
+	defer dataset.Close()
+	if err := fill(dataset); err != nil {
+		return err
+	}
+	return s.models.Update(ctx, tmlp.Update{Dataset: dataset})
+}
+
+// addEvent tells the model that a user has just chosen an item. A busy service would gather a second's events first.
+func (s *service) addEvent(ctx context.Context, user, item string) error {
+	event := tmlp.Interactions{Users: tmlp.Strings(user), Items: tmlp.Strings(item), Times: []int64{time.Now().UnixMilli()}}
+	return s.learn(ctx, func(dataset *tmlp.Dataset) error { return dataset.Add(tmlp.TrainPart, event) })
 }
 
 // changeItem swaps in a model in which one item has the given values.
@@ -50,20 +65,10 @@ func (s *service) changeItem(ctx context.Context, id string, values url.Values) 
 		return err
 	}
 	defer catalog.Close()
-	s.changing.Lock()
-	defer s.changing.Unlock()
-	return s.models.Use(func(model *tmlp.Model) error {
-		changed, err := model.AddCatalog(ctx, catalog, nil)
-		if err == nil {
-			s.models.Swap(changed)
-		}
-		return err
-	})
+	return s.learn(ctx, func(dataset *tmlp.Dataset) error { return dataset.AddCatalog(catalog) })
 }
 
 func (s *service) load(ctx context.Context) error {
-	s.changing.Lock()
-	defer s.changing.Unlock()
 	model, err := tmlp.Load(ctx, s.path)
 	if err == nil {
 		s.models.Swap(model)
@@ -122,6 +127,17 @@ func (s *service) recommending(whom func(*http.Request) tmlp.Query) http.Handler
 	}
 }
 
+// changing makes a handler of a function that swaps in another model. If that fails, the current one stays.
+func changing(done string, change func(*http.Request) error) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		if err := change(r); err != nil {
+			refuse(w, err)
+			return
+		}
+		reply(w, http.StatusOK, map[string]bool{done: true})
+	}
+}
+
 func (s *service) routes() http.Handler {
 	mux := http.NewServeMux()
 	mux.Handle("GET /users/{id}/recommendations", s.recommending(func(r *http.Request) tmlp.Query {
@@ -136,21 +152,16 @@ func (s *service) routes() http.Handler {
 	mux.Handle("GET /items/{id}/bought-together", s.recommending(func(r *http.Request) tmlp.Query {
 		return tmlp.Query{History: tmlp.Strings(r.PathValue("id"))}
 	}))
-	mux.HandleFunc("POST /items/{id}", func(w http.ResponseWriter, r *http.Request) {
-		if err := s.changeItem(r.Context(), r.PathValue("id"), r.URL.Query()); err != nil {
-			refuse(w, err)
-			return
-		}
-		reply(w, http.StatusOK, map[string]bool{"changed": true})
-	})
-	mux.HandleFunc("POST /reload", func(w http.ResponseWriter, r *http.Request) {
-		// If the file is bad, the current model stays.
-		if err := s.load(r.Context()); err != nil {
-			refuse(w, err)
-			return
-		}
-		reply(w, http.StatusOK, map[string]bool{"reloaded": true})
-	})
+	mux.Handle("POST /users/{id}/events", changing("changed", func(r *http.Request) error {
+		return s.addEvent(r.Context(), r.PathValue("id"), r.URL.Query().Get("item"))
+	}))
+	mux.Handle("DELETE /users/{id}", changing("changed", func(r *http.Request) error {
+		return s.models.Update(r.Context(), tmlp.Update{RemoveUsers: tmlp.Strings(r.PathValue("id"))})
+	}))
+	mux.Handle("POST /items/{id}", changing("changed", func(r *http.Request) error {
+		return s.changeItem(r.Context(), r.PathValue("id"), r.URL.Query())
+	}))
+	mux.Handle("POST /reload", changing("reloaded", func(r *http.Request) error { return s.load(r.Context()) }))
 	return mux
 }
 

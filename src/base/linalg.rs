@@ -2,7 +2,7 @@
 
 use crate::{
     Matrix, Result,
-    base::{job::Job, random},
+    base::{job::Job, memory, random},
     error,
 };
 use faer::{Accum, Mat, MatMut, MatRef, Par, Side, linalg::matmul::matmul};
@@ -17,6 +17,9 @@ const EXACT_WIDTH: usize = 512;
 const OVERSAMPLING: usize = 32;
 /// Rounds of subspace iteration. Each costs two passes over the data, and the axes need only be close.
 const SUBSPACE_ROUNDS: usize = 3;
+
+/// faer has no way to fail. A decomposition holds up to this many matrices of the size of its input.
+const DENSE_COPIES: usize = 6;
 
 /// Views row-major `values` as a matrix.
 pub fn rows_of(values: &[f32], width: usize) -> MatRef<'_, f32> {
@@ -72,11 +75,13 @@ impl Operator<'_> {
     pub fn leading_axes(&self, count: usize, job: &Job) -> Result<Matrix> {
         let mut random = random::stream(0, "principal axes", 0);
         let size = self.width.min(count + OVERSAMPLING);
+        memory::check_room(DENSE_COPIES * self.width * size * size_of::<f64>())?;
         let mut basis = Mat::from_fn(self.width, size, |_, _| random.random_range(-1.0..1.0));
         for _ in 0..SUBSPACE_ROUNDS {
             job.check()?;
             let projected = (self.times)(&to_f32(&basis)?)?;
             let amplified = (self.transposed_times)(&projected)?;
+            memory::check_room(DENSE_COPIES * self.width * size * size_of::<f64>())?;
             basis = to_f64(&amplified).qr().compute_thin_Q();
         }
         let projected = (self.times)(&to_f32(&basis)?)?;
@@ -86,6 +91,7 @@ impl Operator<'_> {
 
 /// The `count` leading eigenvectors of dataᵀ × data, as columns.
 fn exact_axes(data: MatRef<f32>, count: usize) -> Result<Mat<f64>> {
+    memory::check_room(DENSE_COPIES * data.ncols() * data.ncols() * size_of::<f64>())?;
     let second_moments = to_f64(&product(data.transpose(), data)?);
     let decomposition = second_moments
         .self_adjoint_eigen(Side::Lower)

@@ -181,3 +181,9 @@ impl Lists<u32> {
         Self::group(count, self.pairs().map(|(list, value)| (value, list)))
     }
 }
+
+impl<T: Copy> memory::TryClone for Lists<T> {
+    fn try_clone(&self) -> Result<Self> {
+        Ok(Self { offsets: memory::copy(&self.offsets)?, values: memory::copy(&self.values)? })
+    }
+}

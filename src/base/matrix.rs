@@ -1,7 +1,7 @@
 //! A dense, row-major f32 matrix.
 
 use super::memory::Aligned;
-use crate::{Result, ensure};
+use crate::{Result, base::memory, ensure};
 use faer::MatRef;
 use rayon::prelude::*;
 use std::slice;
@@ -102,4 +102,12 @@ impl Matrix {
 fn all_finite(values: &[f32]) -> bool {
     // Unlike `all`, this never leaves early, so it vectorises.
     values.iter().fold(true, |finite, value| finite & value.is_finite())
+}
+
+impl memory::TryClone for Matrix {
+    fn try_clone(&self) -> Result<Self> {
+        let mut copy = Self::zeros(self.rows, self.width)?;
+        copy.values.copy_from_slice(&self.values);
+        Ok(copy)
+    }
 }

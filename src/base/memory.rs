@@ -8,7 +8,7 @@ use crate::{
     },
 };
 use bytemuck::Pod;
-use rayon::iter::IndexedParallelIterator;
+use rayon::prelude::*;
 use std::ops::{Deref, DerefMut};
 
 /// Notices that memory has run out in an allocation that can't fail, which the [`reserve`] has paid for.
@@ -47,6 +47,31 @@ pub fn collect<T>(values: impl ExactSizeIterator<Item = T>) -> Result<Vec<T>> {
     Ok(collected)
 }
 
+/// For code that allocates without a way to fail, in a library or a derived `clone`: fails unless `bytes` can be had now.
+pub fn check_room(bytes: usize) -> Result<()> {
+    // The compiler would otherwise leave out an allocation that nothing uses.
+    std::hint::black_box(with_capacity::<u8>(bytes)?);
+    Ok(())
+}
+
+/// Like `Vec::resize`.
+pub fn resize<T: Clone>(values: &mut Vec<T>, length: usize, value: T) -> Result<()> {
+    values.try_reserve(length.saturating_sub(values.len()))?;
+    values.resize(length, value);
+    Ok(())
+}
+
+/// `Clone` for what grows with the input.
+pub trait TryClone: Sized {
+    fn try_clone(&self) -> Result<Self>;
+}
+
+impl<T: TryClone> TryClone for Vec<T> {
+    fn try_clone(&self) -> Result<Self> {
+        try_collect(self.iter().map(T::try_clone))
+    }
+}
+
 pub fn copy<T: Copy>(values: &[T]) -> Result<Vec<T>> {
     collect(values.iter().copied())
 }
@@ -80,7 +105,12 @@ pub fn par_collect<T: Send>(values: impl IndexedParallelIterator<Item = T>) -> R
 
 /// [`par_collect`] for values that may each fail.
 pub fn par_try_collect<T: Send>(values: impl IndexedParallelIterator<Item = Result<T>>) -> Result<Vec<T>> {
-    try_collect(par_collect(values)?.into_iter())
+    let mut slots = collect((0..values.len()).map(|_| None))?;
+    // Unlike collecting, this stops at the first failure.
+    values.zip(&mut slots).try_for_each(|(value, slot)| value.map(|value| *slot = Some(value)))?;
+    let mut collected = with_capacity(slots.len())?;
+    collected.extend(slots.into_iter().flatten());
+    Ok(collected)
 }
 
 /// A size in megabytes or gigabytes, for messages.

@@ -11,7 +11,7 @@ use super::{
 };
 use crate::{
     Matrix, Result,
-    base::{job::Job, limits, memory, settings::Preset},
+    base::{job::Job, limits, memory, memory::TryClone, settings::Preset},
     ensure,
     kernels::float,
     search::Hit,
@@ -76,8 +76,8 @@ impl<'a> ItemFeatures<'a> {
     }
 
     /// The items that have features.
-    pub fn present(&self) -> Vec<u32> {
-        (0..self.rows.len() as u32).filter(|&item| self.rows[item as usize] != ABSENT).collect()
+    pub fn present(&self) -> Result<Vec<u32>> {
+        memory::collect_all((0..self.rows.len() as u32).filter(|&item| self.rows[item as usize] != ABSENT))
     }
 
     pub fn width(&self) -> usize {
@@ -95,9 +95,9 @@ impl<'a> ItemFeatures<'a> {
         Ok(rows)
     }
 
-    fn are_all_alike(&self) -> bool {
-        let present = self.present();
-        present.iter().all(|&item| self.get(item) == self.get(present[0]))
+    fn are_all_alike(&self) -> Result<bool> {
+        let present = self.present()?;
+        Ok(present.iter().all(|&item| self.get(item) == self.get(present[0])))
     }
 }
 
@@ -135,7 +135,7 @@ pub struct Precedent<'a> {
 /// The item row of each row of a table whose ids may be implicit, adding the items that are new.
 pub fn intern_rows(items: &mut Ids, ids: Option<&Ids>, rows: usize) -> Result<Vec<u32>> {
     let id_of = |row: u32| ids.map_or(Id::Integer(row.into()), |ids| ids.id(row));
-    (0..rows as u32).map(|row| items.intern(id_of(row))).collect()
+    memory::try_collect((0..rows as u32).map(|row| items.intern(id_of(row))))
 }
 
 /// The items that a dataset has content for, in the order first listed.
@@ -162,7 +162,7 @@ impl<'a> Assortment<'a> {
         precedent: Option<Precedent>,
         job: &Job,
     ) -> Result<Self> {
-        let transforms = precedent.map(|precedent| precedent.transforms.clone()).unwrap_or_default();
+        let transforms = precedent.map_or(Transforms::NONE, |precedent| precedent.transforms).try_clone()?;
         let mut assortment = Self { items, modalities: Vec::new(), schema: Schema::default(), transforms, is_learned };
         let calibrates = precedent.is_none() && job.settings.preset != Preset::Paper;
         for given in dataset.features() {
@@ -197,7 +197,7 @@ impl<'a> Assortment<'a> {
 
     /// What to fit on and to search among: the features of the learned items or, if none of those has any, all.
     pub fn learned<'f>(&self, features: &'f ItemFeatures) -> Result<ItemFeatures<'f>> {
-        let has_any = features.present().iter().any(|&item| self.is_learned(item));
+        let has_any = features.present()?.iter().any(|&item| self.is_learned(item));
         features.only(|item| !has_any || self.is_learned(item))
     }
 
@@ -221,11 +221,11 @@ impl<'a> Assortment<'a> {
         self.schema = Schema::of(catalog, &known, job)?;
         if precedent.is_none() {
             let item_of = self.items.intern_all(catalog.items())?;
-            let rows: Vec<u32> =
-                (0..item_of.len() as u32).filter(|&row| self.is_learned(item_of[row as usize])).collect();
+            let rows =
+                memory::collect_all((0..item_of.len() as u32).filter(|&row| self.is_learned(item_of[row as usize])))?;
             self.transforms.texts = TextTransform::fit_all(catalog, &self.schema, &rows, job)?;
         }
-        let rows: Vec<u32> = (0..catalog.items().len() as u32).collect();
+        let rows = memory::collect(0..catalog.items().len() as u32)?;
         let made: Vec<Features> =
             self.transforms.texts.iter().map(|text| text.apply(catalog, &rows, job)).collect::<Result<_>>()?;
         for features in made {
@@ -240,7 +240,7 @@ impl<'a> Assortment<'a> {
     fn add_features(&mut self, source: Cow<'a, Features>, job: &Job) -> Result<()> {
         let name = source.name().to_owned();
         let features = self.by_item(source)?;
-        if features.are_all_alike() {
+        if features.are_all_alike()? {
             return job.warn(format!("the features {name:?} are the same for every item, so they are not used"));
         }
         self.modalities.push(Modality { name, features: Some(features), lists: None });

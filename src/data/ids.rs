@@ -246,7 +246,7 @@ impl Ids {
 
     /// Interns each of `other`, and returns for each of its rows the row here.
     pub(crate) fn intern_all(&mut self, other: &Ids) -> Result<Vec<u32>> {
-        other.iter().map(|id| self.intern(id)).collect()
+        memory::try_collect(other.iter().map(|id| self.intern(id)))
     }
 
     #[inline]
@@ -305,6 +305,14 @@ fn check_new_id(id: &[u8], count: usize) -> Result<()> {
     ensure!(length <= limits::ID_BYTES, Limit, "an id is {length} bytes long; the limit is {}", limits::ID_BYTES);
     ensure!(count < limits::ROWS, Limit, "there are more than {} distinct ids", limits::ROWS);
     Ok(())
+}
+
+impl memory::TryClone for Ids {
+    fn try_clone(&self) -> Result<Self> {
+        let names = self.names.try_clone()?;
+        memory::check_room(self.rows.allocation_size())?;
+        Ok(Self { names, rows: self.rows.clone(), hasher: self.hasher.clone() })
+    }
 }
 
 #[cfg(test)]

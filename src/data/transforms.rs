@@ -1,7 +1,7 @@
 //! What training fits between the caller's input and the modalities. New items go through the same.
 
 use super::{calibration::Calibration, text::TextTransform};
-use crate::{Features, Result};
+use crate::{Features, Result, base::memory};
 use std::{borrow::Cow, collections::BTreeMap};
 
 #[derive(Debug, Clone, Default)]
@@ -18,5 +18,11 @@ impl Transforms {
     pub fn calibrated<'a>(&self, given: &'a Features) -> Result<Cow<'a, Features>> {
         let Some(calibration) = self.calibrations.get(given.name()) else { return Ok(Cow::Borrowed(given)) };
         Features::new(given.name(), given.ids().cloned(), calibration.apply(given.values())?).map(Cow::Owned)
+    }
+}
+
+impl memory::TryClone for Transforms {
+    fn try_clone(&self) -> Result<Self> {
+        Ok(Self { calibrations: self.calibrations.clone(), texts: self.texts.try_clone()? })
     }
 }

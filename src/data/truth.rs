@@ -1,7 +1,10 @@
 //! The ground truth: held-out interactions, which rankings are measured against.
 
 use super::{ids::Ids, interactions::Interactions, strengths::Strengths};
-use crate::{Id, Result, base::lists::Lists};
+use crate::{
+    Id, Result,
+    base::{lists::Lists, memory},
+};
 
 /// The items that each user went on to choose, sorted and without repeats.
 ///
@@ -69,9 +72,9 @@ impl Truth {
     }
 
     /// The users who chose anything.
-    pub fn users(&self) -> Vec<u32> {
+    pub fn users(&self) -> impl Iterator<Item = u32> {
         let all_users = 0..self.0.len() as u32;
-        all_users.filter(|&user| !self.items_of(user).is_empty()).collect()
+        all_users.filter(|&user| !self.items_of(user).is_empty())
     }
 
     /// The number of interactions.
@@ -104,6 +107,6 @@ impl<F: Fn(Id) -> Option<u32>> Numbering<F> {
     }
 
     fn rows_of(&mut self, ids: &Ids) -> Result<Vec<u32>> {
-        ids.iter().map(|id| self.row_of(id)).collect()
+        memory::try_collect(ids.iter().map(|id| self.row_of(id)))
     }
 }

@@ -106,9 +106,9 @@ impl Model {
                 model: test.rank_with(self, job)?,
                 baseline: test.rank_with(baseline, job)?,
             };
-            let overall = Slice::new("all".into(), &rankings.measure(|_, _| true));
+            let overall = Slice::new("all".into(), &rankings.measure(|_, _| true)?);
             let is_known = |&user: &u32| models.iter().any(|(_, model)| model.user_row(test.users.id(user)).is_some());
-            let known_users = test.truth.users().into_iter().filter(is_known).count();
+            let known_users = test.truth.users().filter(is_known).count();
             let lost_users = Lost::users(self, baseline);
             let lost_items = Lost::items(self, baseline);
             let history_length = |user, _| history_length(self, test.users.id(user));
@@ -119,8 +119,8 @@ impl Model {
                 learned,
                 lost_users,
                 lost_items,
-                by_history_length: rankings.slices(&HISTORY_LENGTH_RANGES, history_length),
-                by_item_popularity: rankings.slices(&ITEM_POPULARITY_RANGES, popularity),
+                by_history_length: rankings.slices(&HISTORY_LENGTH_RANGES, history_length)?,
+                by_item_popularity: rankings.slices(&ITEM_POPULARITY_RANGES, popularity)?,
             })
         })
     }
@@ -195,7 +195,7 @@ struct PairedRankings<'a> {
 
 impl PairedRankings<'_> {
     /// Measures against just the test interactions for which `include(user, item)` holds. Users with none are left out.
-    fn measure(&self, include: impl Fn(u32, u32) -> bool) -> Vec<PairedMetrics> {
+    fn measure(&self, include: impl Fn(u32, u32) -> bool) -> Result<Vec<PairedMetrics>> {
         let mut measured = Vec::new();
         for user in self.truth.users() {
             let mut relevant = self.truth.items_of(user).to_vec();
@@ -207,21 +207,22 @@ impl PairedRankings<'_> {
                 let ranking = rankings.get(user as usize);
                 Metrics::of(ranking.iter().copied(), &relevant, HEADLINE)
             };
+            measured.try_reserve(1)?;
             measured.push(PairedMetrics { model: metrics_of(&self.model), baseline: metrics_of(&self.baseline) });
         }
-        measured
+        Ok(measured)
     }
 
     /// For each range, a slice of the test interactions whose `key(user, item)` lies in it, unless there are none.
-    fn slices(&self, ranges: &[RangeInclusive<usize>], key: impl Fn(u32, u32) -> usize) -> Vec<Slice> {
+    fn slices(&self, ranges: &[RangeInclusive<usize>], key: impl Fn(u32, u32) -> usize) -> Result<Vec<Slice>> {
         let mut slices = Vec::new();
         for range in ranges {
-            let users = self.measure(|user, item| range.contains(&key(user, item)));
+            let users = self.measure(|user, item| range.contains(&key(user, item)))?;
             if !users.is_empty() {
                 slices.push(Slice::new(range_name(range), &users));
             }
         }
-        slices
+        Ok(slices)
     }
 }
 

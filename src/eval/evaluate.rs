@@ -49,7 +49,7 @@ impl Model {
             let truth = if include_seen { all } else { new_items };
             check_any_are_left(&truth)?;
 
-            let users = truth.users();
+            let users = memory::collect_all(truth.users())?;
             let figures = self.figures(&truth, &users, include_seen, job)?;
             // `Truth` numbers the unknown users and items after the model's own.
             let unknown_users = users.iter().filter(|&&user| user as usize >= self.user_count()).count();

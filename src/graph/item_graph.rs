@@ -41,11 +41,11 @@ fn own_options(settings: &Settings) -> BTreeMap<String, String> {
 impl ItemGraph {
     /// Fuses the neighbourhoods of `items` by their weights, and prunes the result.
     pub(crate) fn new(items: Ids, modalities: Vec<Neighborhoods>, job: &Job) -> Result<Self> {
-        let mut fused = Sparse::zero((items.len(), items.len()));
+        let mut fused = sparse::from_edges(items.len(), std::iter::empty())?;
         for modality in modalities.iter().filter(|modality| modality.weight > 0.0) {
             let weight = modality.weight / modality.size as f64;
             let edges = modality.lists.pairs().map(|(row, other)| (row, other.row, weight));
-            fused = &fused + &sparse::from_edges(items.len(), edges)?;
+            fused = sparse::sum(&fused, &sparse::from_edges(items.len(), edges)?)?;
         }
         let pruned = prune::prune(&prune::corrupt(fused, job)?, job)?;
         Ok(Self { items, modalities, options: own_options(&job.settings), pruned })

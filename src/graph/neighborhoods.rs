@@ -66,3 +66,14 @@ impl Neighborhoods {
         Ok(Self { name: info.name.clone(), weight: info.weight, size: info.size, lists, fingerprints })
     }
 }
+
+impl memory::TryClone for Neighborhoods {
+    fn try_clone(&self) -> Result<Self> {
+        Ok(Self {
+            name: self.name.clone(),
+            lists: self.lists.try_clone()?,
+            fingerprints: memory::copy(&self.fingerprints)?,
+            ..*self
+        })
+    }
+}

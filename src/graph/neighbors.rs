@@ -30,7 +30,7 @@ impl Earlier<'_> {
 }
 
 fn index_of(unit_rows: Matrix, items: &[u32], job: &Job) -> Result<Index> {
-    Ok(Index::build(unit_rows.into(), Usage::AllPairs, job)?.with_rows(items))
+    Index::build(unit_rows.into(), Usage::AllPairs, job)?.with_rows(items)
 }
 
 /// The [`Finder`] that runs on the CPU.
@@ -94,7 +94,7 @@ fn from_features(
     job: &Job,
 ) -> Result<Neighborhoods> {
     let fingerprints = fingerprint(features, items, size, job)?;
-    let connected: Vec<u32> = (0..items as u32).filter(|&item| fingerprints[item as usize] != 0).collect();
+    let connected = memory::collect_all((0..items as u32).filter(|&item| fingerprints[item as usize] != 0))?;
     let size = size.min(connected.len()).max(2);
     let earlier = earlier.filter(|earlier| earlier.size == size);
     let others = if features.source.terms().is_none() {
@@ -122,8 +122,8 @@ fn by_vectors(
 ) -> Result<Lists<Hit>> {
     let name = features.source.name();
     let nearest = Nearest::new(fingerprints.len(), size - 1)?;
-    let mut kept = Vec::new();
-    let mut fresh = Vec::new();
+    let mut kept = memory::with_capacity(connected.len())?;
+    let mut fresh = memory::with_capacity(connected.len())?;
     for &item in connected {
         match earlier.as_ref().and_then(|earlier| unchanged_list(earlier, item, fingerprints)) {
             Some(others) => {
@@ -166,7 +166,7 @@ fn fingerprint(features: &ItemFeatures, items: usize, size: usize, job: &Job) ->
         [] => xxh3_64(bytemuck::cast_slice(features.get(item).unwrap_or_default())) | 1,
         terms => xxh3_64(bytemuck::cast_slice(terms)) | 1,
     };
-    let mut hashed: Vec<(u64, u32)> = features.present().par_iter().map(|&item| (hash(item), item)).collect();
+    let mut hashed = memory::par_collect(features.present()?.par_iter().map(|&item| (hash(item), item)))?;
     hashed.par_sort_unstable();
     let mut fingerprints = memory::zeroed(items)?;
     let mut repeats = 0;

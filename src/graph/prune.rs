@@ -78,7 +78,7 @@ pub fn prune(graph: &Sparse, job: &Job) -> Result<Sparse> {
         }
         Ok(ranked.into_iter().map(|(_, edge)| edge).collect())
     };
-    let kept: Vec<Vec<_>> = (0..graph.rows()).into_par_iter().map(kept_edges).collect::<Result<_>>()?;
+    let kept: Vec<Vec<_>> = memory::par_try_collect((0..graph.rows()).into_par_iter().map(kept_edges))?;
     sparse::from_edges(graph.rows(), kept.iter().flatten().copied())
 }
 

@@ -41,6 +41,23 @@ pub fn from_edges(size: usize, edges: impl Iterator<Item = (u32, u32, f64)> + Cl
     Ok(Sparse::new((size, size), starts, columns, weights))
 }
 
+/// sprs has no way to fail, so this comes before it makes a matrix of up to `edges` for the rows of `like`.
+pub fn check_room(like: &Sparse, edges: usize) -> Result<()> {
+    memory::check_room(like.rows() * size_of::<usize>() + edges.saturating_mul(size_of::<u32>() + size_of::<f64>()))
+}
+
+pub fn sum(a: &Sparse, b: &Sparse) -> Result<Sparse> {
+    check_room(a, a.nnz() + b.nnz())?;
+    Ok(a + b)
+}
+
+pub fn product(a: &Sparse, b: &Sparse) -> Result<Sparse> {
+    let paths: usize = a.indices().iter().map(|&via| row(b, via as usize).0.len()).sum();
+    // Its arrays grow by doubling.
+    check_room(a, 2 * paths.min(a.rows() * b.cols()))?;
+    Ok(a * b)
+}
+
 pub fn from_links(links: &Lists<Hit>) -> Result<Sparse> {
     from_edges(links.len(), links.pairs().map(|(row, link)| (row, link.row, f64::from(link.score))))
 }
@@ -114,7 +131,7 @@ pub struct Accumulator {
 
 impl Accumulator {
     pub fn new(rows: usize) -> Result<Self> {
-        Ok(Self { sums: memory::zeroed(rows)?, touched: Vec::new() })
+        Ok(Self { sums: memory::zeroed(rows)?, touched: memory::with_capacity(rows)? })
     }
 
     #[inline]

@@ -30,7 +30,7 @@ pub struct Anchors {
 
 impl Anchors {
     pub fn new(content: &Content, projected: &Projected, rows: &[u32], job: &Job) -> Result<Self> {
-        let keys = Index::build(content.keys(projected, rows)?.into(), Usage::Batches, job)?.with_rows(rows);
+        let keys = Index::build(content.keys(projected, rows)?.into(), Usage::Batches, job)?.with_rows(rows)?;
         let mut postings = Vec::new();
         for terms in &projected.terms {
             let term_count = terms.values().iter().map(|term| term.row as usize + 1).max().unwrap_or(0);

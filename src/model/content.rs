@@ -6,7 +6,7 @@ use super::{
 };
 use crate::{
     Matrix, Result,
-    base::{job::Job, lists::Lists},
+    base::{job::Job, lists::Lists, memory},
     data::{assortment::ItemFeatures, transforms::Transforms},
     kernels::float,
     search::Hit,
@@ -125,5 +125,16 @@ impl Content {
             job.check()
         })?;
         Ok(encoded)
+    }
+}
+
+impl memory::TryClone for Content {
+    fn try_clone(&self) -> Result<Self> {
+        Ok(Self {
+            layout: self.layout.clone(),
+            transforms: self.transforms.try_clone()?,
+            projections: self.projections.try_clone()?,
+            parameters: memory::copy(&self.parameters)?,
+        })
     }
 }

@@ -38,7 +38,20 @@ pub struct Forecaster {
     /// These two bring the inputs to a mean of zero and a deviation of one.
     pub centers: Inputs,
     pub scales: Inputs,
+    /// The range of each input that the network was fitted on. Beyond it, only the rule of thumb goes on moving, so a
+    /// burst like none before still counts as one.
+    #[serde(default = "lowest_tmp")]
+    pub lowest: Inputs,
+    #[serde(default = "highest_tmp")]
+    pub highest: Inputs,
     pub parameters: Parameters,
+}
+
+fn lowest_tmp() -> Inputs {
+    [-99.0; INPUTS]
+}
+fn highest_tmp() -> Inputs {
+    [99.0; INPUTS]
 }
 
 #[inline(always)]
@@ -81,7 +94,9 @@ pub fn forward(parameters: &Parameters, standard_inputs: &Inputs) -> ([f32; HIDD
 impl Forecaster {
     #[inline(always)]
     pub fn standardize(&self, inputs: &Inputs) -> Inputs {
-        std::array::from_fn(|at| (inputs[at] - self.centers[at]) * self.scales[at])
+        std::array::from_fn(|at| {
+            (inputs[at].max(self.lowest[at]).min(self.highest[at]) - self.centers[at]) * self.scales[at]
+        })
     }
 
     /// The log of each item's expected new users. `counts` are each item's users, and one that has none gets the lowest

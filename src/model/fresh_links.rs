@@ -59,8 +59,7 @@ pub struct FreshLinkWeights {
 impl FreshLinkWeights {
     /// Zeros for a model without evidence.
     pub fn of(evidence: &Figures) -> Self {
-        let gain: f32 = std::env::var("GAIN").map_or(1.0, |v| v.parse().unwrap());
-        let weight = |name| gain * evidence.get(name).map_or(0.0, |&weight| weight as f32);
+        let weight = |name| evidence.get(name).map_or(0.0, |&weight| weight as f32);
         Self {
             together_by_source: weight("together.rare_source"),
             // A `recent` link is divided by the root of its target's recent users, which is about that one's rarity.

@@ -102,3 +102,9 @@ impl Histories {
         items.map(|(at, &row)| (row, tallies.get(at).copied().unwrap_or(Tally::PLAIN)))
     }
 }
+
+impl memory::TryClone for Histories {
+    fn try_clone(&self) -> Result<Self> {
+        Ok(Self { items: self.items.try_clone()?, tallies: memory::copy(&self.tallies)? })
+    }
+}

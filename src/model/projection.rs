@@ -2,7 +2,7 @@
 
 use crate::{
     Matrix, Result,
-    base::{job::Job, linalg},
+    base::{job::Job, linalg, memory},
     data::assortment::ItemFeatures,
     kernels::float,
 };
@@ -38,7 +38,7 @@ fn set_mean<'a>(mean: &mut [f32], rows: impl ExactSizeIterator<Item = &'a [f32]>
 
 impl Projection {
     pub fn fit(features: &ItemFeatures, components: usize, job: &Job) -> Result<Self> {
-        let present = features.present();
+        let present = features.present()?;
         let items: Vec<u32> = linalg::spread(present.len(), SAMPLE).iter().map(|&at| present[at as usize]).collect();
         let mut sample = features.unit_rows(&items)?;
         let mut means = Matrix::zeros(2, features.width())?;
@@ -91,5 +91,11 @@ impl Projection {
             row.copy_from_slice(given.unwrap_or(self.means.row(RAW_MEAN)));
         }
         Ok(raw)
+    }
+}
+
+impl memory::TryClone for Projection {
+    fn try_clone(&self) -> Result<Self> {
+        Ok(Self { means: self.means.try_clone()?, axes: self.axes.try_clone()? })
     }
 }

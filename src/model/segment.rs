@@ -63,17 +63,18 @@ impl Segment {
 
         let mut reversed = memory::with_capacity(links.values().len())?;
         reversed.extend(links.pairs().map(|(slot, link)| (link.row, Hit { row: slot, ..link })));
-        reversed.sort_by_key(|&(target, _)| target);
+        reversed.sort_unstable_by_key(|&(target, link)| (target, link.row));
         let mut targets = Vec::new();
         let mut backlinks = Lists::default();
         for group in reversed.chunk_by(|a, b| a.0 == b.0) {
+            targets.try_reserve(1)?;
             targets.push(group[0].0);
             backlinks.push(&group.iter().map(|&(_, link)| link).collect::<Vec<_>>())?;
         }
         Ok(Self {
             first_row,
             ids: ids.into(),
-            index: index.with_rows(&rows),
+            index: index.with_rows(&rows)?,
             links: links.into(),
             standings: standings.into(),
             targets: targets.into(),

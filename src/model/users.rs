@@ -6,7 +6,7 @@
 use super::{histories::Histories, recency::WeightedHistory};
 use crate::{
     Id, Ids, Matrix, Result,
-    base::{limits, lists::Lists, memory, paged::Paged},
+    base::{limits, lists::Lists, memory, memory::TryClone, paged::Paged},
     data::{clock::Clock, log::Event},
     ensure,
 };
@@ -207,7 +207,7 @@ impl Users {
             && last.len() <= 2 * ids.len()
             && last.len() + ids.len() <= LARGEST_MERGE
         {
-            let mut merged = Ids::clone(last);
+            let mut merged = last.try_clone()?;
             merged.intern_all(&ids)?;
             ids = merged;
             self.later_ids.pop();

@@ -6,7 +6,7 @@
 use super::{Embeddings, code};
 use crate::{
     Matrix, Result,
-    base::{job::Job, linalg},
+    base::{job::Job, linalg, memory},
     kernels::float,
 };
 use faer::Accum;
@@ -116,7 +116,8 @@ pub fn choose_axes(items: &Embeddings, usage: Usage, job: &Job) -> Result<Matrix
     };
     let item_sample = unit_sample(&items.vectors, SAMPLED_ITEMS)?;
     let query_sample = unit_sample(queries, SAMPLED_ITEMS / 2)?;
-    let both = Matrix::from_slice(&[item_sample.values(), query_sample.values()].concat(), width)?;
+    let both = memory::collect_all(item_sample.values().iter().chain(query_sample.values()).copied())?;
+    let both = Matrix::from_slice(&both, width)?;
     let axes = linalg::principal_axes(&both, widths[widths.len() - 1], job)?;
 
     let counts = count_survivors(items, &unit_sample(queries, SAMPLED_QUERIES)?, &axes, &widths, usage)?;
@@ -192,7 +193,7 @@ fn count_survivors(
 
     let count_for_query = |query: usize| {
         let scores = products.row(query).iter().enumerate().map(|(slot, product)| product + bias(slot));
-        let best_scores = best_of(scores.collect());
+        let best_scores = best_of(memory::collect(scores)?);
         let head = sampled_queries.coordinates.row(query);
         let mut counts = Counts { scanned: 0, survivors: vec![0; widths.len()] };
         for (item, &slot) in slots.iter().enumerate() {
@@ -207,9 +208,9 @@ fn count_survivors(
                 counts.survivors[at] += usize::from(known + unknown >= needed);
             }
         }
-        counts
+        Ok(counts)
     };
-    let by_query: Vec<Counts> = (0..queries.rows()).into_par_iter().map(count_for_query).collect();
+    let by_query = memory::par_try_collect((0..queries.rows()).into_par_iter().map(count_for_query))?;
     let survivors_at = |at: usize| by_query.iter().map(|counts| counts.survivors[at]).sum();
     Ok(Counts {
         scanned: by_query.iter().map(|counts| counts.scanned).sum(),

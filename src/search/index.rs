@@ -8,7 +8,9 @@ use super::{
     head,
 };
 use crate::{
-    Matrix, Result, ensure,
+    Matrix, Result,
+    base::memory,
+    ensure,
     kernels::{
         Isa, float,
         int8::{self, BLOCK, Lane, TILE},
@@ -40,9 +42,10 @@ impl Index {
     }
 
     /// Makes hits report these rows, one for each slot.
-    pub fn with_rows(self, rows: &[u32]) -> Self {
+    pub fn with_rows(self, rows: &[u32]) -> Result<Self> {
         assert_eq!(rows.len(), self.len());
-        Self { rows: rows.into(), ..self }
+        memory::check_room(size_of_val(rows))?;
+        Ok(Self { rows: rows.into(), ..self })
     }
 
     /// The same index with other biases, one for each slot. It shares this one's vectors and codes.

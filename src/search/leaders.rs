@@ -8,6 +8,7 @@ use super::{
     Hit,
     shaping::{Cap, Walk},
 };
+use crate::Result;
 
 /// A first walk looks at this many of the best items for each one that it needs, and each later one at as many more.
 const WIDENING: usize = 4;
@@ -26,6 +27,12 @@ impl Leaders {
         self.leaders.clear();
         self.contenders.clear();
         self.walk.restart();
+    }
+
+    pub fn reserve(&mut self, items: usize) -> Result<()> {
+        self.reset();
+        self.leaders.try_reserve(items)?;
+        Ok(self.contenders.try_reserve(items)?)
     }
 
     /// Each item is added once.

@@ -3,7 +3,7 @@
 use super::{Hit, Index, Search};
 use crate::{
     Matrix, Result,
-    base::{job::Job, lists::Lists},
+    base::{job::Job, lists::Lists, memory},
     kernels::{
         Isa,
         int8::{Lane, TILE},
@@ -101,7 +101,7 @@ pub fn each_with_bonuses<'a>(
     job: &Job,
 ) -> Result<Lists<Hit>> {
     let isa = job.settings.isa()?;
-    let asked: Vec<usize> = (0..queries.rows()).filter(|&query| wanted(query) > 0).collect();
+    let asked = memory::collect_all((0..queries.rows()).filter(|&query| wanted(query) > 0))?;
     let search_group = |searches: &mut Vec<Search>, group: &[usize]| {
         job.check()?;
         searches.resize_with(group.len(), Search::default);
@@ -124,7 +124,7 @@ pub fn each_with_bonuses<'a>(
         }
         Ok(found)
     };
-    let found: Vec<Vec<_>> = asked.par_chunks(GROUP).map_init(Vec::new, search_group).collect::<Result<_>>()?;
+    let found = memory::par_try_collect(asked.par_chunks(GROUP).map_init(Vec::new, search_group))?;
     Lists::group(queries.rows(), found.iter().flatten().copied())
 }
 

@@ -85,6 +85,7 @@ impl Search {
         self.candidates.try_reserve(candidates)?;
         self.hits.clear();
         self.hits.try_reserve(items.min(wanted + candidates))?;
+        self.leaders.reserve(items.min(wanted + CHUNK))?;
         self.threshold.floors.clear();
         self.threshold.floors.try_reserve(2 * (wanted + CHUNK))?;
         Ok(())

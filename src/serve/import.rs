@@ -3,7 +3,7 @@
 use super::Model;
 use crate::{
     Dataset, Features, Ids, Matrix, Options, Part, Result,
-    base::{job::Job, limits, lists::Lists, memory, paged::Paged},
+    base::{job::Job, limits, lists::Lists, memory, memory::TryClone, paged::Paged},
     data::{clock::Clock, truth::Truth},
     ensure, error,
     kernels::float,
@@ -29,7 +29,7 @@ pub(super) fn checked_vectors(given: &Features) -> Result<Matrix> {
 
 fn ids_of(given: &Features) -> Result<Ids> {
     match given.ids() {
-        Some(ids) => Ok(ids.clone()),
+        Some(ids) => ids.try_clone(),
         None => Ids::numbered(given.values().rows()),
     }
 }

@@ -132,7 +132,11 @@ fn available() -> u64 {
 /// Only in a container is that the root group. systemd and Slurm put a job into one further down.
 fn own_cgroup(system: &mut System) -> Option<CGroupLimits> {
     let pid = sysinfo::get_current_pid().ok()?;
-    system.refresh_processes_specifics(ProcessesToUpdate::Some(&[pid]), false, ProcessRefreshKind::nothing().without_tasks());
+    system.refresh_processes_specifics(
+        ProcessesToUpdate::Some(&[pid]),
+        false,
+        ProcessRefreshKind::nothing().without_tasks(),
+    );
     system.process(pid)?.cgroup_limits()
 }
 
@@ -148,7 +152,7 @@ pub fn check(size: &Size, needed: u64, job: &Job) -> Result<()> {
         readable(allowed)
     );
     // A limit on the address space shows only when memory is asked for.
-    if memory::with_capacity::<u8>(needed as usize).is_err() {
+    if memory::check_room(needed as usize).is_err() {
         return Err(error!(NoMemory, "training needs about {}, which this process may not allocate", readable(needed)));
     }
     job.note(format!("training will take about {} of memory", readable(needed)))

@@ -9,7 +9,7 @@ use super::{
 };
 use crate::{
     Matrix, Model, Result,
-    base::{job::Job, lists::Lists, memory, paged::Paged},
+    base::{job::Job, lists::Lists, memory, memory::TryClone, paged::Paged},
     data::{
         clock::Clock,
         log::{Choices, Log},
@@ -99,7 +99,7 @@ impl<'a> ModelBuilder<'a> {
         let item_vectors = prepared.learned_items.all_items(&ingredients.vectors, &[])?.vectors;
         drop(ingredients.vectors);
         let counts = Popularity::count(&choices.items, log.item_count)?;
-        let (_, unsold_rows) = unsold::divide(&prepared.projected, &counts);
+        let (_, unsold_rows) = unsold::divide(&prepared.projected, &counts)?;
         let unsold = if unsold_rows == prepared.unsold.rows {
             prepared.unsold.clone()
         } else {
@@ -128,7 +128,7 @@ impl<'a> ModelBuilder<'a> {
             activity,
             forecaster: ingredients.forecaster.cloned(),
             items,
-            towers: ingredients.towers.values().to_vec(),
+            towers: memory::copy(ingredients.towers.values())?,
         })
     }
 
@@ -167,13 +167,13 @@ impl<'a> ModelBuilder<'a> {
         let activity = if reads_activity { self.activity.clone() } else { Paged::default() };
         let demand = Demand::new(self.clock, activity, memory::copy(&trained.counts)?, self.forecaster.as_ref())?;
         let users = TrainedUsers {
-            ids: prepared.splits.users.clone(),
+            ids: prepared.splits.users.try_clone()?,
             vectors: self.served_user_vectors(weighing.recency, &scoring.items.vectors, purpose)?,
-            histories: self.histories.clone(),
+            histories: self.histories.try_clone()?,
         };
         let usage = if is_serving { Usage::Serving { queries: &users.vectors } } else { Usage::Once };
         let index = Index::build(scoring.items, usage, job)?;
-        let items = Segment::first(prepared.assortment.items.clone(), index, scoring.links);
+        let items = Segment::first(prepared.assortment.items.try_clone()?, index, scoring.links);
         Model::new(Artifact::first(trained, items, users.into(), demand.into(), job)?, job)
     }
 
@@ -249,9 +249,9 @@ impl<'a> ModelBuilder<'a> {
         if content.projections.is_empty() {
             return Ok(None);
         }
-        let (anchor_rows, _) = unsold::divide(projected, &self.popularity.counts);
+        let (anchor_rows, _) = unsold::divide(projected, &self.popularity.counts)?;
         Ok(Some(Placer {
-            content: Content { parameters: self.towers.clone(), ..content.clone() },
+            content: Content { parameters: memory::copy(&self.towers)?, ..content.try_clone()? },
             anchors: Anchors::new(content, projected, &anchor_rows, self.job)?,
             blend: self.blend(),
             link_weights,

@@ -51,7 +51,7 @@ pub fn validate(
         let model = known.build(weighing, Purpose::Measuring(&all_users))?;
         let by_trend = if known.clock.has_times() || has_repeats { by_recent_users(known)? } else { Vec::new() };
 
-        let mut users = holdout.users_with_new_items();
+        let mut users = holdout.users_with_new_items()?;
         users.retain(|&user| is_measured(user));
         own.add(model.figures(&holdout.truth, &users, false, job)?, users.len());
         popularity.add(of_order(known, &by_users(known)?, &holdout.truth, &users)?, users.len());
@@ -74,7 +74,7 @@ pub fn validate(
 
 /// Sets the record's test figures. `model` was built from `known`.
 pub fn test(model: &Model, known: &ModelBuilder, holdout: &Holdout, record: &mut Record, job: &Job) -> Result<()> {
-    let users = holdout.users_with_new_items();
+    let users = holdout.users_with_new_items()?;
     if users.is_empty() {
         return Ok(());
     }

@@ -152,6 +152,9 @@ fn set_standardization(forecaster: &mut Forecaster, moments: &[Moment], total: f
     for at in 0..INPUTS {
         let center = mean_of(&|example| example.inputs[at]);
         let deviation = mean_of(&|example| (example.inputs[at] - center).powi(2)).sqrt();
+        let values = moments.iter().flatten().map(|example| example.inputs[at]);
+        forecaster.lowest[at] = values.clone().fold(f32::MAX, f32::min);
+        forecaster.highest[at] = values.fold(f32::MIN, f32::max);
         forecaster.centers[at] = center;
         forecaster.scales[at] = deviation.max(SMALLEST_DEVIATION).recip();
     }

@@ -26,7 +26,7 @@ pub struct LearnedItems {
 impl LearnedItems {
     pub fn of(assortment: &Assortment) -> Result<Self> {
         let count = assortment.items.len();
-        let rows: Vec<u32> = (0..count as u32).filter(|&item| assortment.is_learned(item)).collect();
+        let rows = memory::collect_all((0..count as u32).filter(|&item| assortment.is_learned(item)))?;
         let mut positions = memory::collect(std::iter::repeat_n(ABSENT, count))?;
         for (position, &row) in (0..).zip(&rows) {
             positions[row as usize] = position;

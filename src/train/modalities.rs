@@ -3,7 +3,7 @@
 use super::overlap::{Audiences, Overlap};
 use crate::{
     Result,
-    base::{job::Job, lists::Lists},
+    base::{job::Job, lists::Lists, memory},
     graph::Neighborhoods,
     model::record::ModalityRecord,
 };
@@ -15,9 +15,9 @@ const PRIOR_LIFT: f64 = 3.0;
 const NOISE_LIFT: f64 = 1.2;
 
 /// `None` if no two items share a user.
-fn lift(audiences: &Audiences, modality: &Neighborhoods) -> Option<f64> {
+fn lift(audiences: &Audiences, modality: &Neighborhoods) -> Result<Option<f64>> {
     if !audiences.any_share_a_user() {
-        return None;
+        return Ok(None);
     }
     let overlap_of = |item: u32| {
         let mut total = Overlap::default();
@@ -28,15 +28,15 @@ fn lift(audiences: &Audiences, modality: &Neighborhoods) -> Option<f64> {
         }
         total
     };
-    let overlaps: Vec<Overlap> = (0..modality.lists.len() as u32).into_par_iter().map(overlap_of).collect();
+    let overlaps: Vec<Overlap> = memory::par_collect((0..modality.lists.len() as u32).into_par_iter().map(overlap_of))?;
     let seen: f64 = overlaps.iter().map(|overlap| overlap.seen).sum();
     let expected: f64 = overlaps.iter().map(|overlap| overlap.expected).sum();
-    Some((seen + PRIOR_LIFT) / (expected + 1.0))
+    Ok(Some((seen + PRIOR_LIFT) / (expected + 1.0)))
 }
 
 pub fn lifts(modalities: &[Neighborhoods], histories: &Lists<u32>, items: usize) -> Result<Vec<Option<f64>>> {
     let audiences = Audiences::new(histories, items)?;
-    Ok(modalities.iter().map(|modality| lift(&audiences, modality)).collect())
+    modalities.iter().map(|modality| lift(&audiences, modality)).collect()
 }
 
 /// Weighs each modality by how far its lift is above that of noise. The weights sum to one, unless all is noise.

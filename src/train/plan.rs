@@ -162,7 +162,7 @@ fn softmax_steps(problem: &Problem, softmax: Softmax, labels: &mut [u16], random
 
     let mut steps = Vec::new();
     for (label, pairs) in (0..).zip(pairs_by_step.iter()) {
-        let negatives = (0..softmax.negatives).map(|_| random_item(problem, random)).collect();
+        let negatives = memory::collect((0..softmax.negatives).map(|_| random_item(problem, random)))?;
         steps.push(softmax_step(label, pairs, negatives)?);
     }
     Ok(steps)
@@ -171,6 +171,7 @@ fn softmax_steps(problem: &Problem, softmax: Softmax, labels: &mut [u16], random
 /// `pairs` are the `[user, item]` of the interactions with this label, sorted by user.
 pub fn softmax_step(label: u16, pairs: &[[u32; 2]], negatives: Vec<u32>) -> Result<Step> {
     let mut step = Step { negatives, edges: Edges::Outside(label), ..Step::default() };
+    step.users.try_reserve(pairs.len())?;
     let mut items = Vec::new();
     for same_user in pairs.chunk_by(|[user, _], [next_user, _]| user == next_user) {
         let [user, _] = same_user[0];
@@ -191,7 +192,7 @@ fn bpr_steps(problem: &Problem, bpr: Bpr, random: &mut Random) -> Result<Vec<Ste
     let mut builder = BprStepBuilder::new(problem)?;
     let mut steps = Vec::new();
     for batch in pairs.chunks(bpr.batch) {
-        let negatives = batch.iter().map(|&[user, _]| unseen_item(problem, user, random)).collect();
+        let negatives = memory::collect(batch.iter().map(|&[user, _]| unseen_item(problem, user, random)))?;
         steps.push(builder.step(batch, negatives)?);
     }
     Ok(steps)
@@ -223,6 +224,7 @@ impl<'a> BprStepBuilder<'a> {
     /// `pairs` are the `[user, item]` of the step's interactions, and `negatives` has one item for each.
     pub fn step(&mut self, pairs: &[[u32; 2]], negatives: Vec<u32>) -> Result<Step> {
         let mut step = Step { negatives, edges: Edges::Kept, ..Step::default() };
+        step.users.try_reserve(pairs.len())?;
         for &[user, item] in pairs {
             step.users.push(user);
             step.positives.push(&[item])?;
@@ -235,6 +237,9 @@ impl<'a> BprStepBuilder<'a> {
 
     fn batch_items(&mut self, step: &Step) -> Result<BatchItems> {
         let mut batch = BatchItems::default();
+        let most = self.problem.items.min(2 * step.interactions());
+        batch.items.try_reserve(most)?;
+        batch.counts.try_reserve(most)?;
         for item in step.drawn_items() {
             let position = &mut self.positions[item as usize];
             if *position == ABSENT {

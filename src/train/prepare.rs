@@ -14,7 +14,7 @@ use super::{
 };
 use crate::{
     Dataset, Ids, ItemGraph, Result,
-    base::{job::Job, memory, settings::Pruning},
+    base::{job::Job, memory, memory::TryClone, settings::Pruning},
     data::{
         assortment::{self, ABSENT, Assortment, Modality},
         log::{Choices, Log},
@@ -185,18 +185,19 @@ fn can_place_unsold(dataset: &Dataset, given_graph: Option<&ItemGraph>, job: &Jo
 fn check_catalog(dataset: &Dataset, items: &Ids, is_sold: &[bool], job: &Job) -> Result<()> {
     let Some(catalog) = dataset.catalog() else { return Ok(()) };
     let is_listed = |&item: &u32| catalog.items().row(items.id(item)).is_some();
-    let (listed, unlisted): (Vec<u32>, Vec<u32>) =
-        (0..items.len() as u32).filter(|&item| is_sold[item as usize]).partition(is_listed);
+    let sold = (0..items.len() as u32).filter(|&item| is_sold[item as usize]);
+    let listed = sold.clone().filter(is_listed).count();
+    let unlisted = memory::collect_all(sold.filter(|item| !is_listed(item)))?;
     let Some(&first) = unlisted.first() else { return Ok(()) };
     let text = format!(
         "{} of the {} items in the interactions, such as \"{}\", are not in the catalog, whose first is \"{}\"",
         unlisted.len(),
-        unlisted.len() + listed.len(),
+        unlisted.len() + listed,
         items.id(first),
         catalog.items().id(0)
     );
-    ensure!(!listed.is_empty(), Mismatch, "{text}");
-    if unlisted.len() > listed.len() { job.warn(text) } else { job.note(text) }
+    ensure!(listed > 0, Mismatch, "{text}");
+    if unlisted.len() > listed { job.warn(text) } else { job.note(text) }
 }
 
 fn attributes_of(dataset: &Dataset, assortment: &Assortment, job: &Job) -> Result<Attributes> {
@@ -216,7 +217,7 @@ fn check_size(
     let mut inputs = 0;
     for features in assortment.features() {
         let name = features.source.name();
-        let missing = items - features.present().len();
+        let missing = items - features.present()?.len();
         job.note(format!("{name}: {} numbers an item; missing for {missing} of {items} items", features.width()))?;
         inputs += start::kept_width(features, recipe);
     }
@@ -253,7 +254,7 @@ fn find_neighborhoods(
     };
     let finder = processor.neighbor_finder();
     *cached = neighbors::of_assortment(assortment, job.settings.neighbors, Some(earlier), &*finder, job)?;
-    Ok(cached.clone())
+    cached.try_clone()
 }
 
 /// A given graph's neighbourhoods, by the catalog's rows.
@@ -279,7 +280,7 @@ fn among_learned(
 /// A given graph's edges, by the catalog's rows.
 fn edges_over(given: &ItemGraph, assortment: &Assortment, job: &Job) -> Result<ItemGraph> {
     job.note("the graph has only edges, without the neighbours of `tmlp prune`, so it is used as it is".into())?;
-    given.edges_among(assortment.items.clone(), &given.rows_in(&assortment.items, job)?)
+    given.edges_among(assortment.items.try_clone()?, &given.rows_in(&assortment.items, job)?)
 }
 
 fn weigh_and_prune(
@@ -296,5 +297,5 @@ fn weigh_and_prune(
         weights::set_given(&mut neighborhoods, &job.settings)?;
     }
     let records = modalities::records(&neighborhoods, &lifts);
-    Ok((ItemGraph::new(assortment.items.clone(), neighborhoods, job)?, records))
+    Ok((ItemGraph::new(assortment.items.try_clone()?, neighborhoods, job)?, records))
 }

@@ -69,7 +69,7 @@ impl<'a> Problem<'a> {
         let biases = match recipe.ranking {
             Ranking::Softmax(softmax) => {
                 let expected_targets = |own: &[u32]| own.iter().map(|&at| weights.target_chance(at as usize)).sum();
-                interactions_by_item.iter().map(|own| softmax.bias(expected_targets(own))).collect()
+                memory::collect(interactions_by_item.iter().map(|own| softmax.bias(expected_targets(own))))?
             }
             Ranking::Bpr(_) => Vec::new(),
         };
@@ -122,8 +122,8 @@ fn adjacency(histories: &Lists<u32>, items: usize) -> Result<Lists<u32>> {
 fn alignment_neighbors(alignment: Alignment, pruned: &Sparse, choices: &Choices, job: &Job) -> Result<Lists<Hit>> {
     let by_content = within_hops(pruned, alignment.hops)?;
     let neighbors = match alignment.scope {
-        AlignmentScope::Catalog => &by_content + &co_occurring(choices, pruned.rows(), job)?,
-        AlignmentScope::Batch => normalized_with_self_loops(&by_content),
+        AlignmentScope::Catalog => sparse::sum(&by_content, &co_occurring(choices, pruned.rows(), job)?)?,
+        AlignmentScope::Batch => normalized_with_self_loops(&by_content)?,
     };
     sparse::to_links(&neighbors)
 }
@@ -133,24 +133,26 @@ fn co_occurring(choices: &Choices, items: usize, job: &Job) -> Result<Sparse> {
     let strength = |at: usize| choices.strengths[at].min(1.0);
     let closest =
         CoOccurrence::new(&choices.items, items, strength, strength)?.nearest(CO_OCCURRENCE_NEIGHBORS, job)?;
-    Ok(sparse::from_links(&closest)?.map(|_| CO_OCCURRENCE_WEIGHT))
+    sparse::from_edges(items, closest.pairs().map(|(item, link)| (item, link.row, CO_OCCURRENCE_WEIGHT)))
 }
 
 /// A + I, with each row scaled to sum to one.
-fn normalized_with_self_loops(graph: &Sparse) -> Sparse {
-    let mut looped = graph + &Sparse::eye(graph.rows());
+fn normalized_with_self_loops(graph: &Sparse) -> Result<Sparse> {
+    let loops = sparse::from_edges(graph.rows(), (0..graph.rows() as u32).map(|item| (item, item, 1.0)))?;
+    let mut looped = sparse::sum(graph, &loops)?;
     for mut row in looped.outer_iterator_mut() {
         let total: f64 = row.data().iter().sum();
         row.map_inplace(|weight| weight / total);
     }
-    looped
+    Ok(looped)
 }
 
 /// A + A² + … + A^hops, without the paths that lead back to their start.
 fn within_hops(graph: &Sparse, hops: usize) -> Result<Sparse> {
+    sparse::check_room(graph, graph.nnz())?;
     let mut reach = graph.clone();
     for _ in 1..hops {
-        let one_hop_farther = graph + &(graph * &reach);
+        let one_hop_farther = sparse::sum(graph, &sparse::product(graph, &reach)?)?;
         reach = strongest_off_diagonal(&one_hop_farther)?;
     }
     Ok(reach)

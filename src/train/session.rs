@@ -10,6 +10,7 @@ use super::{
     forecast,
     fused::Fused,
     history::History,
+    network,
     prepare::Prepared,
     problem::Problem,
     recipe::Recipe,
@@ -21,7 +22,7 @@ use super::{
 };
 use crate::{
     Matrix, Model, Result,
-    base::{job::Job, paged::Paged},
+    base::{job::Job, memory::TryClone, paged::Paged},
     data::{
         log::{Choices, Log},
         split::Scheme,
@@ -200,7 +201,7 @@ impl<'a> Session<'a> {
         for fold in 1..prepared.splits.folds.len() {
             let log = prepared.splits.log_before(fold, &prepared.strengths)?;
             let choices = log.choices()?;
-            let mut weights = weights.clone();
+            let mut weights = network::each(weights.each_ref(), Matrix::try_clone)?;
             untrained.set_to_zero(&mut weights);
             let vectors = self.infer(&choices, weights)?;
             known.push(ModelBuilder::new(prepared, &log, &choices, ingredients(vectors), job)?);
@@ -285,7 +286,7 @@ impl<'a> Session<'a> {
         let graph = &self.prepared.graph;
         let [user_table, item_table, _] = weights;
         let mut state = TrainingState {
-            neighborhoods: graph.modalities.clone(),
+            neighborhoods: graph.modalities.try_clone()?,
             pruned: sparse::to_links(&graph.pruned)?,
             item_table,
             user_table,

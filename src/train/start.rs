@@ -7,7 +7,7 @@ use super::{
 };
 use crate::{
     Matrix, Result,
-    base::{job::Job, random},
+    base::{job::Job, memory::TryClone, random},
     data::assortment::{Assortment, ItemFeatures},
     model::{
         content::{Content, ContentLayout},
@@ -82,13 +82,13 @@ pub fn content(
         warm_start.check_content(assortment, &layout)?;
     }
     if let Some(earlier) = earlier {
-        return Ok(Content { layout, ..earlier.clone() });
+        return Ok(Content { layout, ..earlier.try_clone()? });
     }
     if fitted.is_empty() {
         let fit = |features| Projection::fit(&assortment.learned(features)?, projected_width(features, recipe), job);
         *fitted = assortment.features().map(fit).collect::<Result<_>>()?;
     }
-    Ok(Content { layout, transforms: assortment.transforms.clone(), projections: fitted.clone(), parameters })
+    Ok(Content { layout, transforms: assortment.transforms.try_clone()?, projections: fitted.try_clone()?, parameters })
 }
 
 fn random_table(rows: usize, width: usize, name: &str, recipe: &Recipe) -> Result<Matrix> {

@@ -34,11 +34,12 @@ pub struct Unsold {
 }
 
 /// The rows of the items that can be anchors, and of those that need some. `counts` are each item's users.
-pub fn divide(projected: &Projected, counts: &[u32]) -> (Vec<u32>, Vec<u32>) {
+pub fn divide(projected: &Projected, counts: &[u32]) -> Result<(Vec<u32>, Vec<u32>)> {
     let described = (0..counts.len() as u32).filter(|&item| projected.has_any(item));
-    let (sold, unsold): (Vec<u32>, Vec<u32>) = described.partition(|&item| counts[item as usize] > 0);
+    let sold = memory::collect_all(described.clone().filter(|&item| counts[item as usize] > 0))?;
+    let unsold = memory::collect_all(described.filter(|&item| counts[item as usize] == 0))?;
     // If no item has both features and interactions, those with features are all that later ones can go by.
-    if sold.is_empty() { (unsold, sold) } else { (sold, unsold) }
+    Ok(if sold.is_empty() { (unsold, sold) } else { (sold, unsold) })
 }
 
 /// The exposures that counting gives. `counts` are each item's users.
@@ -56,7 +57,7 @@ pub fn usual_exposures(counts: &[u32]) -> Exposures {
 
 impl Unsold {
     pub fn find(content: &Content, projected: &Projected, counts: &[u32], job: &Job) -> Result<Self> {
-        let (sold, rows) = divide(projected, counts);
+        let (sold, rows) = divide(projected, counts)?;
         if rows.is_empty() {
             return Ok(Self::default());
         }

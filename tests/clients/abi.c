@@ -275,7 +275,7 @@ static void test_model(const tmlp_model *model, const tmlp_features *vectors, co
     INVALID("out is NULL", tmlp_evaluate, model, dataset, NULL, NULL);
     INVALID("struct_size is 0", tmlp_evaluate, model, dataset, NULL, &unsized);
     OK(tmlp_evaluate, model, dataset, NULL, &figures);
-    CHECK(figures.users + figures.repeats == 3);
+    CHECK(figures.users + figures.repeats + figures.learned == 3);
     CHECK(figures.coverage[2] > figures.coverage[0]);
 }
 
@@ -313,6 +313,20 @@ static void test_new_items(const tmlp_model *model, const char *path) {
     CHECK(tmlp_model_user_count(grown) == tmlp_model_user_count(model));
     CHECK(tmlp_model_width(grown) == width);
     tmlp_features_free(vectors);
+    tmlp_model_free(grown);
+
+    tmlp_dataset *events;
+    OK(tmlp_dataset_new, &events);
+    OK(tmlp_dataset_add_interactions, events, TMLP_TRAIN, &new_ids, &new_ids, NULL);
+    const tmlp_update update = {.struct_size = sizeof update, .dataset = events, .remove_items = &one, .remove_users = &one};
+    INVALID("model is NULL", tmlp_model_update, NULL, &update, NULL, &grown);
+    INVALID("update is NULL", tmlp_model_update, model, NULL, NULL, &grown);
+    INVALID("struct_size", tmlp_model_update, model, &(tmlp_update){.dataset = events}, NULL, &grown);
+    INVALID("out is NULL", tmlp_model_update, model, &update, NULL, NULL);
+    OK(tmlp_model_update, model, &update, NULL, &grown);
+    CHECK(tmlp_model_item_count(grown) == tmlp_model_item_count(model) + 2);
+    CHECK(tmlp_model_user_count(grown) == tmlp_model_user_count(model) + 1);
+    tmlp_dataset_free(events);
     tmlp_model_free(grown);
 }
 

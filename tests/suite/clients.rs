@@ -262,6 +262,16 @@ fn warm_queries_allocate_nothing_and_work_in_a_forked_child() {
     assert_eq!(client.run("./host $MODEL"), "cold queries allocate: yes; warm ones: 0 times\n");
 }
 
+#[test]
+fn calls_return_under_any_cap_on_memory_and_start_no_thread_that_they_should_not() {
+    let client = Client::new();
+    client.run(
+        "cc -std=c99 -pthread $STRICT $ROOT/tests/clients/limits.c $(pkg-config --cflags --libs tmlp) -ldl -o limits",
+    );
+    assert_eq!(client.run("./limits threads 2>&1"), "");
+    assert_eq!(client.run("./limits memory 2>&1"), "");
+}
+
 /// The other library's panic is printed only if tmlp's silent panic hook has not replaced that library's hook.
 #[test]
 fn the_archive_links_beside_another_rust_library() {
@@ -307,6 +317,12 @@ fn the_go_adapter_passes_its_tests_with_both_libraries() {
         let output = client.run(&format!("cd $PREFIX/share/tmlp/go; {go_test}"));
         assert!(output.lines().any(|line| line.starts_with("ok")), "{go_test}:\n{output}");
     }
+}
+
+#[test]
+fn the_go_adapter_says_that_it_needs_cgo() {
+    let output = Client::new().run("cd $PREFIX/share/tmlp/go; ! CGO_ENABLED=0 go build 2>&1");
+    assert_contains(&output, "set CGO_ENABLED=1");
 }
 
 #[test]
@@ -436,6 +452,12 @@ fn the_go_example_serves_http_from_one_binary() {
     ];
     let mut transcript = String::new();
     for request in requests {
+        transcript += &service.exchange(request);
+    }
+
+    for request in
+        ["POST /users/nobody/events?item=3", "GET /users/nobody/recommendations?n=1&why", "DELETE /users/nobody"]
+    {
         transcript += &service.exchange(request);
     }
 

@@ -1,99 +1,8 @@
 //! The `tmlp` command.
 
-use crate::common::*;
+use crate::{common::*, folder::*};
 use serde_json::Value;
 use std::fs;
-use tempfile::TempDir;
-use tmlp::{Options, data::read};
-
-/// The arguments that train a small model on the files of [`Folder::with_shop`].
-const DATA: &str = "--interactions train.tsv --items items.txt --features text=text.npy --features image=image.npy \
-    --set width=16 --set epochs=4";
-
-/// Ids that mean something to a spreadsheet, a table reader, a number parser or a browser.
-const AWKWARD_IDS: [&str; 6] = ["=1+2", "tab\there", "say \"hi\"", "007", "<script>", "ünï,côde"];
-
-/// A temporary folder to run the command in.
-struct Folder(TempDir);
-
-impl Folder {
-    fn empty() -> Self {
-        Self(tempfile::tempdir().unwrap())
-    }
-
-    /// Holds what `tmlp synth` writes, with the interactions also split into `train.tsv`, `valid.tsv` and `test.tsv`.
-    fn with_shop() -> Self {
-        let folder = Self::empty();
-        folder.run("tmlp synth --users 700 --items 300 --interactions 8000 --seed 2 --out .");
-        // Each part takes the header, and the lines whose number ends in one of its digits.
-        for (part, digits) in [("train", "1234567"), ("valid", "8"), ("test", "90")] {
-            folder.run(&format!("awk 'NR == 1 || NR ~ /[{digits}]$/' interactions.tsv > {part}.tsv"));
-        }
-        folder
-    }
-
-    /// Holds the shop, and a `model` of it.
-    fn with_model() -> Self {
-        let folder = Self::with_shop();
-        folder.run(&format!("tmlp train {DATA} --valid valid.tsv --test test.tsv --out model"));
-        folder
-    }
-
-    /// Holds the shop and two models: `good`, and `poor`, which barely trained and never met a tenth of the users.
-    fn with_good_and_poor_models() -> Self {
-        let folder = Self::with_shop();
-        folder.run(&format!("tmlp train {DATA} --out good"));
-        folder.run("awk '$1 !~ /0$/' train.tsv > few.tsv");
-        folder.run("tmlp train --interactions few.tsv --set model=bpr --set epochs=1 --out poor");
-        folder
-    }
-
-    /// Holds a `model` in which each awkward id names an item, and a user who has every item but that one.
-    fn with_awkward_model() -> Self {
-        let quoted = |text: &str| format!("\"{}\"", text.replace('"', "\"\""));
-        let mut table = String::from("user,item\n");
-        for user in AWKWARD_IDS {
-            for item in AWKWARD_IDS {
-                if item != user {
-                    table += &format!("{},{}\n", quoted(user), quoted(item));
-                }
-            }
-        }
-        let folder = Self::empty();
-        folder.write("seen.csv", &table);
-        folder.run("tmlp train --interactions seen.csv --set meta.note='<b>' --out model");
-        folder
-    }
-
-    fn write(&self, name: &str, text: &str) {
-        fs::write(self.0.path().join(name), text).unwrap();
-    }
-
-    fn read(&self, name: &str) -> String {
-        fs::read_to_string(self.0.path().join(name)).unwrap()
-    }
-
-    #[track_caller]
-    fn run(&self, script: &str) -> String {
-        run(self.0.path(), script)
-    }
-
-    #[track_caller]
-    fn json_lines(&self, script: &str) -> Vec<Value> {
-        self.run(script).lines().map(|line| serde_json::from_str(line).unwrap()).collect()
-    }
-
-    /// Runs a script that prints one JSON value.
-    #[track_caller]
-    fn json(&self, script: &str) -> Value {
-        serde_json::from_str(&self.run(script)).unwrap()
-    }
-
-    #[track_caller]
-    fn assert_exits_2(&self, script: &str, words: &str) {
-        assert_exits(self.0.path(), script, 2, words);
-    }
-}
 
 #[track_caller]
 fn number(value: &Value) -> f64 {
@@ -159,7 +68,8 @@ fn the_recall_that_eval_reports_is_that_of_the_table_that_topn_prints() {
         }"#;
     let folder = Folder::with_model();
 
-    let evaluation = folder.json("tmlp eval model --test test.tsv --include-seen --json");
+    // By their times, some of these would be left out as learned from.
+    let evaluation = folder.json("tmlp eval model --test test.tsv --include-seen --set time_column=none --json");
     folder.run("tmlp topn model --all-users --include-seen -n 20 > top.tsv");
 
     let recall = folder.run(&format!("awk '{MEAN_RECALL}' top.tsv test.tsv"));
@@ -204,16 +114,6 @@ fn topn_succeeds_when_its_reader_stops_early() {
 }
 
 #[test]
-fn embed_writes_the_vectors_with_their_ids_beside_them() {
-    let folder = Folder::with_model();
-
-    folder.run("tmlp embed model --out vectors.npy");
-
-    assert_eq!(folder.read("vectors.txt"), folder.read("items.txt"));
-    assert_contains(&folder.run("head -c 128 vectors.npy"), "(300, 49");
-}
-
-#[test]
 fn added_items_are_counted_and_can_be_asked_about() {
     let folder = Folder::with_model();
     folder.write("new.txt", "a\nb\n");
@@ -228,7 +128,7 @@ fn added_items_are_counted_and_can_be_asked_about() {
 #[test]
 fn eval_tells_a_better_model_from_a_worse_one() {
     let folder = Folder::with_good_and_poor_models();
-    let compare = |models: &str| folder.json(&format!("tmlp eval {models} --test test.tsv --json"));
+    let compare = |models: &str| folder.json(&format!("tmlp eval {models} --test test.tsv --json || [ $? = 3 ]"));
 
     assert_eq!(compare("good --baseline poor")["verdict"], "better");
     assert_eq!(compare("poor --baseline good")["verdict"], "worse");
@@ -239,7 +139,7 @@ fn eval_tells_a_better_model_from_a_worse_one() {
 fn a_comparison_counts_unknown_users_as_misses() {
     let folder = Folder::with_good_and_poor_models();
 
-    let evaluation = folder.json("tmlp eval poor --baseline good --test test.tsv --include-seen --json");
+    let evaluation = folder.json("tmlp eval poor --baseline good --test test.tsv --include-seen --json || [ $? = 3 ]");
 
     assert!(number(&evaluation["unknown_users"]) > 20.0, "{evaluation}");
     let overall = &evaluation["comparison"]["overall"];
@@ -268,38 +168,6 @@ fn tune_prints_settings_that_reproduce_its_figure() {
         panic!("expected three trials, the best of them and the final training: {lines:?}");
     };
     assert_eq!(number(&retrained["final_valid_recall@20"]), number(&best["final_valid_recall@20"]));
-}
-
-#[test]
-fn awkward_ids_stay_text_in_a_table() {
-    let folder = Folder::with_awkward_model();
-
-    let table = folder.run("tmlp topn model --all-users");
-
-    assert_contains(&table, "\n\"=1+2\"\t\"=1+2\"\t");
-    let mut reader = csv::ReaderBuilder::new().delimiter(b'\t').from_reader(table.as_bytes());
-    let mut users = Vec::new();
-    for record in reader.records() {
-        let record = record.unwrap();
-        assert_eq!(record[0], record[1], "the only item that a user lacks has the user's own id");
-        users.push(record[0].to_owned());
-    }
-    users.sort_unstable();
-    let mut expected = AWKWARD_IDS;
-    expected.sort_unstable();
-    assert_eq!(users, expected);
-}
-
-#[test]
-fn awkward_ids_read_back_from_the_list_that_embed_writes() {
-    let folder = Folder::with_awkward_model();
-
-    folder.run("tmlp embed model --out vectors.npy");
-
-    let listed = read::item_ids(folder.0.path().join("vectors.txt"), &Options::new()).unwrap();
-    for id in AWKWARD_IDS {
-        assert!(listed.row(id.into()).is_some(), "{id:?} is not listed");
-    }
 }
 
 #[test]

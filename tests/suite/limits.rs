@@ -3,6 +3,7 @@
 use crate::common::*;
 use std::{fs, path::Path};
 use tempfile::TempDir;
+use tmlp::Features;
 
 /// Far less than any of these inputs would need, so a command that takes one in whole fails in another way.
 const MEMORY_CAP_KIB: usize = 400_000;
@@ -86,4 +87,25 @@ fn too_long_an_array_is_refused() {
 fn an_array_within_the_limits_but_past_the_memory_is_an_error() {
     let folder = folder_with_npy(9_000_000, 768);
     assert_exits_under_cap(folder.path(), PRUNE, 1, "could not allocate 27.6 GB");
+}
+
+/// The megabytes that training says it will take.
+fn estimate(features: Vec<Features>, pairs: &str) -> f64 {
+    let refusal = try_train(&dataset_of(shop_pairs(), features), &format!("memory_gb=0.001 {pairs}")).unwrap_err();
+    let (_, from_size) = refusal.message().split_once("needs about ").unwrap();
+    let (size, unit) = from_size.split_once(' ').unwrap();
+    size.parse::<f64>().unwrap() * if unit.starts_with("GB") { 1000.0 } else { 1.0 }
+}
+
+#[test]
+fn the_memory_estimate_grows_with_all_that_takes_memory() {
+    let usual = || shop_features(0..SHOP_ITEMS, |row| row);
+    let wide = Features::new("text", None, noise(SHOP_ITEMS as usize, 8000, "wide")).unwrap();
+    let base = estimate(usual(), "");
+
+    assert!(estimate(vec![wide], "") > 2.0 * base);
+    assert!(estimate(usual(), "negatives=50000") > 2.0 * base);
+    assert!(estimate(usual(), "hops=3") > 1.2 * base);
+    assert!(estimate(usual(), "neighbors=400") > 2.0 * base);
+    assert!(estimate(usual(), "neighbors=400 keep=800") > 1.2 * estimate(usual(), "neighbors=400"));
 }

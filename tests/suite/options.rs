@@ -48,6 +48,8 @@ const TESTED_ELSEWHERE: &[&str] = &[
     "item_column",
     "kind_column",
     "label_column",
+    "max_drop",
+    "max_lost",
     "memory_gb",
     "meta",
     "min_rating",

@@ -218,7 +218,7 @@ fn evaluation_leaves_repeats_out_unless_it_is_to_count_them() {
     assert!(of_new_items.repeats > future.len() / 3, "{of_new_items:?}");
     assert!(of_new_items.users < of_all.users);
     assert!(of_all.figures["recall@10"] > 0.45 && of_new_items.figures["recall@10"] < 0.1, "{of_all:?}");
-    assert_fails(model.evaluate(&as_part(Part::Test, &past), &Options::new()), ErrorKind::BadInput, "include_seen");
+    assert_fails(model.evaluate(&as_part(Part::Test, &past), &Options::new()), ErrorKind::BadInput, "has learned from");
 }
 
 #[test]

@@ -9,7 +9,7 @@ use std::{
 };
 use tempfile::NamedTempFile;
 use tmlp::{
-    Cancel, Dataset, ErrorKind, Features, IdList, Interactions, Model, Part, Progress, Query,
+    Cancel, Dataset, ErrorKind, Features, IdList, Interactions, Model, Options, Part, Progress, Query,
     tune::{self, Dimension, Trial},
 };
 
@@ -248,10 +248,21 @@ fn a_broken_run_resumes_to_the_model_of_an_unbroken_one() {
 
     let resumed = tmlp::train(&DATASET, None, &listener.options).unwrap();
 
+    assert_fails(resumed.save("/dev/full", &Options::new()), ErrorKind::Io, "No space left");
+    assert!(checkpoint.exists(), "until the model is saved, the checkpoint is all that there is");
     assert_same_file(&resumed, &MODEL);
     let epochs_run = listener.reports().into_iter().filter(is_epoch).count();
     assert_eq!(epochs_run, 2);
-    assert!(!checkpoint.exists(), "a finished run should remove its checkpoint");
+    assert!(!checkpoint.exists(), "saving the model should remove its checkpoint");
+}
+
+#[test]
+fn the_checkpoint_of_a_model_that_was_never_saved_does_not_block_the_next_training() {
+    let folder = tempfile::tempdir().unwrap();
+    let checkpoint = format!("checkpoint={}", folder.path().join("checkpoint").display());
+    train(&DATASET, &format!("epochs=1 alpha=1 {checkpoint}"));
+
+    assert_same_file(&train(&DATASET, &format!("{MODEL_OPTIONS} {checkpoint}")), &MODEL);
 }
 
 #[test]

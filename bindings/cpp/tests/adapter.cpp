@@ -1,4 +1,5 @@
 // The whole C++ adapter. It is built with and without exceptions, under the sanitizers.
+#include <array>
 #include <atomic>
 #include <cassert>
 #include <cmath>
@@ -148,6 +149,41 @@ void test_queries(const tmlp::Model &model) {
     assert(batch[2].fell_back());
 }
 
+// The sanitizers would see it if any of these dangled.
+void test_temporary_arguments(const tmlp::Model &model) {
+    const std::vector<std::string> cart{"3", "8"};
+    const Numbers expected = top(model, Query().user(7).history({3, 8}).history_amounts({1.0f, 2.0f}).exclude({13}));
+    Query queries[4];
+    queries[0].history(tmlp::TextIds(cart)).exclude({13});
+    queries[1].history(cart).exclude({"13"});
+    queries[2].history(Numbers{3, 8}).exclude(std::vector<std::string_view>{"13"});
+    queries[3].history(std::array<std::uint64_t, 2>{3, 8}).exclude(std::vector<std::string>{"13"});
+    for (Query &query : queries) {
+        query.user(std::to_string(7));
+        query.history_amounts({1.0f, 2.0f});
+        assert(top(model, Query(query)) == expected);
+    }
+}
+
+void test_updates() {
+    tmlp::Holder holder(tmlp::Model::load("model").value());
+    const std::uint64_t removed = top(*holder.get(), Query().user(7))[0];
+    std::vector<std::thread> threads;
+    for (std::uint64_t user = 1000; user < 1004; ++user) {
+        threads.emplace_back([&holder, user] {
+            tmlp::Dataset events;
+            events.add_interactions({user, user}, {3, 8}).value();
+            holder.update({&events}).value();
+        });
+    }
+    for (std::thread &thread : threads) thread.join();
+    holder.update({nullptr, tmlp::Ids{removed}, tmlp::Ids{0}}).value();
+
+    assert(holder.get()->user_count() == users + 3);
+    assert(all_in_group(top(*holder.get(), Query().user(1002)), 3));
+    assert(top(*holder.get(), Query().user(7).candidates({removed})).empty());
+}
+
 void test_new_items(const tmlp::Model &model) {
     const tmlp::Features features = features_of({503});
     const tmlp::Vectors embedded = model.embed_items({features}).value();
@@ -260,6 +296,8 @@ int main() {
     const tmlp::Model model = test_training(dataset);
     test_errors(model, dataset);
     test_queries(model);
+    test_temporary_arguments(model);
+    test_updates();
     test_new_items(model);
     test_catalogs_and_rules();
     test_events();

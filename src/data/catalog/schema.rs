@@ -5,7 +5,10 @@ use crate::{
     Result,
     base::{job::Job, limits, linalg, settings::Role},
     data::{
-        read::{columns::TITLE, columns::simplified, value},
+        read::{
+            columns::{TITLE, simplified},
+            value,
+        },
         text::words,
     },
     ensure, error,
@@ -124,8 +127,9 @@ fn describe(column: &CatalogColumn, role: Role) -> String {
 }
 
 fn infer(column: &CatalogColumn) -> Role {
-    let filled: Vec<&[u8]> = column.filled_cells().collect();
-    let cells: Vec<&[u8]> = linalg::spread(filled.len(), SAMPLE).iter().map(|&at| filled[at as usize]).collect();
+    let mut sample = linalg::spread(column.filled_cells().count(), SAMPLE).into_iter().peekable();
+    let sampled = (0..).zip(column.filled_cells()).filter(|(at, _)| sample.next_if_eq(at).is_some());
+    let cells: Vec<&[u8]> = sampled.map(|(_, cell)| cell).collect();
     let share =
         |holds: &dyn Fn(&[u8]) -> bool| cells.iter().filter(|cell| holds(cell)).count() as f64 / cells.len() as f64;
     let is = |role: Role, cell: &[u8]| cell::as_number(cell, role).is_some();
@@ -137,7 +141,7 @@ fn infer(column: &CatalogColumn) -> Role {
     if share(&|cell| cell.starts_with(b"http://") || cell.starts_with(b"https://")) > 0.5 {
         return Role::Ignore;
     }
-    if filled.iter().all(|cell| is(Role::Flag, cell)) {
+    if column.filled_cells().all(|cell| is(Role::Flag, cell)) {
         // A stock of zero or one today may be two tomorrow, and a number can be compared with `true` too.
         return if share(&|cell| is(Role::Number, cell)) == 1.0 { Role::Number } else { Role::Flag };
     }
@@ -153,13 +157,13 @@ fn infer(column: &CatalogColumn) -> Role {
     let name = simplified(&column.name);
     let is_named_as_labels = LABEL_NAMES.iter().any(|word| name.contains(word));
     let parts: Vec<&[u8]> = cells.iter().flat_map(|cell| cell::labels(cell)).collect();
-    let parts_fit = filled.iter().flat_map(|cell| cell::labels(cell)).all(|part| part.len() <= limits::ID_BYTES);
+    let parts_fit = column.filled_cells().flat_map(cell::labels).all(|part| part.len() <= limits::ID_BYTES);
     // A bar in one cell of a hundred is part of a name.
     let has_lists = share(&|cell| cell.contains(&cell::SEPARATOR)) > 0.01;
     if has_lists && parts_fit && (is_named_as_labels || are_labels(&parts)) {
         return Role::Labels;
     }
-    let cells_fit = filled.iter().all(|cell| cell.len() <= limits::ID_BYTES);
+    let cells_fit = column.filled_cells().all(|cell| cell.len() <= limits::ID_BYTES);
     let is_prose = share(&|cell| words::is_phrase(&String::from_utf8_lossy(cell))) > 0.5;
     if cells_fit && (is_named_as_labels || are_labels(&cells) || !is_prose) { Role::Label } else { Role::Text }
 }

@@ -44,8 +44,8 @@ pub struct Holdout {
 }
 
 impl Holdout {
-    pub fn users_with_new_items(&self) -> Vec<u32> {
-        self.users.iter().copied().filter(|&user| !self.truth.items_of(user).is_empty()).collect()
+    pub fn users_with_new_items(&self) -> Result<Vec<u32>> {
+        memory::collect_all(self.users.iter().copied().filter(|&user| !self.truth.items_of(user).is_empty()))
     }
 
     pub fn has_repeats(&self) -> bool {
@@ -156,7 +156,8 @@ impl Splits {
                 *stage = TRAIN;
             }
         }
-        self.valid.users = self.valid.users_with_new_items();
+        let truth = &self.valid.truth;
+        self.valid.users.retain(|&user| !truth.items_of(user).is_empty());
         if self.folds.is_empty() || self.valid.interactions_in(&self.valid.truth) < MIN_VALIDATION_INTERACTIONS {
             self.valid.users.clear();
         }
@@ -183,7 +184,8 @@ impl Splits {
         }
         let firsts = self.first_stages()?;
         for (stage, fold) in (FIRST_FOLD..).zip(&mut self.folds) {
-            fold.launches = (0..firsts.len() as u32).filter(|&item| firsts[item as usize] == Some(stage)).collect();
+            fold.launches =
+                memory::collect_all((0..firsts.len() as u32).filter(|&item| firsts[item as usize] == Some(stage)))?;
         }
         Ok(())
     }
@@ -286,6 +288,6 @@ impl Splits {
             let own = from_start.take_while(|(event, _)| event.user == user);
             seen.extend(own.filter(|&(_, &stage)| stage <= known).map(|(event, _)| event.item));
         })?;
-        Ok(Holdout { truth, users: with_repeats.users(), with_repeats, launches: Vec::new() })
+        Ok(Holdout { truth, users: memory::collect_all(with_repeats.users())?, with_repeats, launches: Vec::new() })
     }
 }

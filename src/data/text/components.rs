@@ -3,8 +3,7 @@
 use crate::{
     Matrix, Result,
     base::{job::Job, linalg, lists::Lists},
-    kernels::float,
-    kernels::vectorized,
+    kernels::{float, vectorized},
     search::Hit,
 };
 use rayon::prelude::*;

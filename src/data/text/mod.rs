@@ -12,7 +12,7 @@ pub use vocabulary::Vocabulary;
 use super::catalog::{Catalog, CatalogColumn, Schema, cell};
 use crate::{
     Features, Ids, Matrix, Result,
-    base::{job::Job, lists::Lists, settings::Role},
+    base::{job::Job, linalg, lists::Lists, memory, settings::Role},
 };
 use foldhash::HashMap;
 use rayon::prelude::*;
@@ -34,6 +34,7 @@ pub struct TermSource {
     /// Whether the terms are a cell's words, or else its labels, each as a whole.
     pub by_words: bool,
 }
+const UNIFORM_SAMPLE: usize = 20_000;
 
 /// How one modality is made from a catalog.
 #[derive(Debug, Clone)]
@@ -92,11 +93,13 @@ impl TextTransform {
 }
 
 fn is_uniform(column: &CatalogColumn) -> bool {
+    // A value that nearly all items have shows in a sample too.
     let mut counts: HashMap<&[u8], usize> = HashMap::default();
-    for cell in column.filled_cells() {
+    let sample = linalg::spread(column.cells.len(), UNIFORM_SAMPLE);
+    for cell in sample.iter().map(|&row| column.cells.get(row as usize)).filter(|cell| !cell.is_empty()) {
         *counts.entry(cell).or_default() += 1;
     }
-    counts.into_values().max().is_none_or(|most| most as f64 >= UNIFORM_SHARE * column.cells.len() as f64)
+    counts.into_values().max().is_none_or(|most| most as f64 >= UNIFORM_SHARE * sample.len() as f64)
 }
 
 /// The hashes of each row's terms, sorted, with their repeats.
@@ -128,4 +131,12 @@ fn add_terms(source: &TermSource, cell: &[u8], terms: &mut Vec<u64>) {
     // The same label means different things in different columns.
     let column_seed = xxh3_64(source.column.as_bytes());
     terms.extend(cell::labels(cell).map(|label| xxh3_64_with_seed(label, column_seed)));
+}
+
+impl memory::TryClone for TextTransform {
+    fn try_clone(&self) -> Result<Self> {
+        let vocabulary =
+            Vocabulary::new(memory::copy(&self.vocabulary.hashes)?, memory::copy(&self.vocabulary.weights)?)?;
+        Ok(Self { name: self.name.clone(), sources: self.sources.clone(), vocabulary, axes: self.axes.try_clone()? })
+    }
 }

@@ -33,8 +33,7 @@ impl Vocabulary {
             uses.extend(terms.chunk_by(u64::eq).map(|repeats| repeats[0]));
         }
         uses.par_sort_unstable();
-        let mut counted: Vec<(Reverse<usize>, u64)> =
-            uses.chunk_by(u64::eq).map(|uses| (Reverse(uses.len()), uses[0])).collect();
+        let mut counted = memory::collect_all(uses.chunk_by(u64::eq).map(|uses| (Reverse(uses.len()), uses[0])))?;
         counted.par_sort_unstable();
 
         // Smoothed as if one more item had every term, and above zero even for a term that all have.

@@ -1,6 +1,10 @@
 //! The items' titles.
 
-use crate::{Result, base::lists::Lists, data::assortment::ABSENT};
+use crate::{
+    Result,
+    base::{lists::Lists, memory},
+    data::assortment::ABSENT,
+};
 use std::sync::Arc;
 
 /// Titles are kept in pages of this many, so that changing a few copies some tens of kilobytes for each.
@@ -21,7 +25,8 @@ impl Titles {
     /// With `titles` at `rows`, of which any may be [`ABSENT`].
     pub fn updated(&self, rows: &[u32], titles: &Lists<u8>) -> Result<Self> {
         let is_change = |&(row, title): &(u32, &[u8])| row != ABSENT && title != self.get(row);
-        let mut changes: Vec<(u32, &[u8])> = rows.iter().copied().zip(titles.iter()).filter(is_change).collect();
+        let mut changes: Vec<(u32, &[u8])> =
+            memory::collect_all(rows.iter().copied().zip(titles.iter()).filter(is_change))?;
         changes.sort_unstable_by_key(|&(row, _)| row);
         let page_of = |row: u32| row as usize / PAGE;
         let mut pages = self.pages.clone();
@@ -46,7 +51,7 @@ impl Titles {
     }
 
     pub fn from_lists(lists: &Lists<u8>) -> Result<Self> {
-        let rows: Vec<u32> = (0..lists.len() as u32).collect();
+        let rows = memory::collect(0..lists.len() as u32)?;
         Self::default().updated(&rows, lists)
     }
 }

@@ -80,7 +80,7 @@ impl Values {
             }
             Self::LabelLists { names, codes } => {
                 let mut names = names.clone();
-                let mut changed_rows = Vec::new();
+                let mut changed_rows = memory::with_capacity(rows.len())?;
                 let mut changed_lists = Lists::default();
                 for (row, list) in cells {
                     let list: Vec<u32> =
@@ -93,7 +93,8 @@ impl Values {
                 if changed_rows.is_empty() {
                     return Ok(None);
                 }
-                let codes = codes.with_replaced(changed_rows.into_iter().zip(changed_lists.iter()).collect())?;
+                let codes =
+                    codes.with_replaced(memory::collect(changed_rows.into_iter().zip(changed_lists.iter()))?)?;
                 Ok(Some(Self::LabelLists { names, codes: Arc::new(codes) }))
             }
         }
@@ -104,7 +105,12 @@ impl Values {
 fn code_of(names: &mut Arc<Ids>, label: &[u8]) -> Result<u32> {
     match names.row(Id::Bytes(label)) {
         Some(code) => Ok(code),
-        None => Arc::make_mut(names).intern(Id::Bytes(label)),
+        None => {
+            if Arc::get_mut(names).is_none() {
+                *names = memory::TryClone::try_clone(&**names)?.into();
+            }
+            Arc::make_mut(names).intern(Id::Bytes(label))
+        }
     }
 }
 
@@ -112,7 +118,7 @@ fn code_of(names: &mut Arc<Ids>, label: &[u8]) -> Result<u32> {
 fn parse_numbers(role: Role, column: &CatalogColumn, items: &Ids, job: &Job) -> Result<Vec<f64>> {
     let numbers = memory::collect(column.cells.iter().map(|text| cell::as_number(text, role).unwrap_or(f64::NAN)))?;
     let is_unreadable = |&at: &usize| numbers[at].is_nan() && !column.cells.get(at).is_empty();
-    let unreadable: Vec<usize> = (0..numbers.len()).filter(is_unreadable).collect();
+    let unreadable = memory::collect_all((0..numbers.len()).filter(is_unreadable))?;
     if let Some(&first) = unreadable.first() {
         let count = unreadable.len();
         let text = value::quoted(column.cells.get(first));

@@ -176,7 +176,7 @@ fn read_placer(reader: Reader, vectors: VectorReader, manifest: ContentManifest,
     let rows = vectors.anchor_rows()?;
     let rows_fit = rows.len() == keys.rows() && rows.iter().all(|&row| row < first.end_row());
     ensure_fits(rows_fit && keys.width() == content.key_width(), "anchors")?;
-    let keys = vectors.index("anchors", keys.into(), Usage::Batches)?.with_rows(&rows);
+    let keys = vectors.index("anchors", keys.into(), Usage::Batches)?.with_rows(&rows)?;
     let mut postings = Vec::new();
     while reader.has(&format!("anchors.postings{}.offsets", postings.len())) {
         let name = format!("anchors.postings{}", postings.len());

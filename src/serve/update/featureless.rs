@@ -17,7 +17,7 @@ const MEASURED_ITEMS: usize = 256;
 
 fn typical_length(artifact: &Artifact) -> f64 {
     if let Some(weights) = signals::Weights::of(&artifact.trained.record.evidence) {
-        return f64::from(weights.typical_length()) * std::env::var("LEN").map_or(1.0, |v| v.parse().unwrap());
+        return weights.typical_length().into();
     }
     let trained = artifact.first_segment().index.vectors();
     let sample = linalg::spread(trained.rows(), MEASURED_ITEMS);

@@ -2,7 +2,7 @@
 
 use crate::{
     Id, Ids, Matrix, Result,
-    base::{job::Job, lists::Lists},
+    base::{job::Job, lists::Lists, memory},
     data::assortment::ABSENT,
     model::{
         artifact::{Artifact, Location},
@@ -57,6 +57,7 @@ pub fn with_items<'a>(
     }
     let first_row = segments[segments.len() - 1].end_row();
     // New rows first, in order. The sort is stable, so of two versions of a row, the fresh one stays.
+    memory::check_room(size_of_val(&items[..]))?;
     items.sort_by_key(|item| (item.row < first_row, item.row));
     items.dedup_by_key(|item| item.row);
     segments.push(Arc::new(build_segment(old, first_row, &items, job)?));
@@ -84,6 +85,7 @@ fn standing_of(segment: &Segment, slot: u32) -> Option<Standing> {
 
 fn build_segment(old: &Artifact, first_row: u32, items: &[AddedItem], job: &Job) -> Result<Segment> {
     let mut embeddings = Embeddings::from(Matrix::zeros(items.len(), old.width())?);
+    embeddings.biases.try_reserve(items.len())?;
     let mut links = Lists::default();
     for (item, vector) in items.iter().zip(embeddings.vectors.iter_mut()) {
         vector.copy_from_slice(item.vector);
@@ -92,7 +94,14 @@ fn build_segment(old: &Artifact, first_row: u32, items: &[AddedItem], job: &Job)
     }
     let (new, replacing) = items.split_at(items.partition_point(|item| item.row >= first_row));
     let ids = Ids::distinct(new.iter().map(|item| item.id))?;
-    let replaced: Vec<u32> = replacing.iter().map(|item| item.row).collect();
+    let replaced = memory::collect(replacing.iter().map(|item| item.row))?;
     let index = Index::build(embeddings, Usage::Serving { queries: &old.users.trained.vectors }, job)?;
-    Segment::added(first_row, ids, &replaced, index, links, items.iter().filter_map(|item| item.standing).collect())
+    Segment::added(
+        first_row,
+        ids,
+        &replaced,
+        index,
+        links,
+        memory::collect_all(items.iter().filter_map(|item| item.standing))?,
+    )
 }

@@ -141,7 +141,7 @@ fn recent(choices: &Choices, items: usize, job: &Job) -> Result<Lists<Hit>> {
 
 /// The nearest items by the learned vectors, among those that have users.
 fn learned(units: &Matrix, counts: &[u32], finder: &Finder, job: &Job) -> Result<Lists<Hit>> {
-    let trained: Vec<u32> = (0..counts.len() as u32).filter(|&item| counts[item as usize] > 0).collect();
+    let trained = memory::collect_all((0..counts.len() as u32).filter(|&item| counts[item as usize] > 0))?;
     let nearest = Nearest::new(counts.len(), NEAREST_LEARNED)?;
     finder(units.select(&trained)?, &trained, &nearest, job)?;
     sparse::to_links(&sparse::from_edges(counts.len(), by_rank(&nearest.into_lists()?))?)

@@ -5,7 +5,7 @@ use super::{
     parallel::{BLOCK_ROWS, blocks, per_thread},
     scratch::ScratchMatrix,
 };
-use crate::{Result, kernels::float};
+use crate::{Result, base::memory, kernels::float};
 use rayon::prelude::*;
 
 /// Sets `gathered` to the `chosen` rows of `table`.
@@ -32,7 +32,7 @@ pub struct UnitRows {
 impl UnitRows {
     pub fn gather(&mut self, table: &[f32], width: usize, chosen: &[u32]) -> Result<()> {
         self.rows.reshape(chosen.len(), width)?;
-        self.scales.resize(chosen.len(), 0.0);
+        memory::resize(&mut self.scales, chosen.len(), 0.0)?;
         let tasks = blocks(self.rows.values_mut(), width).zip(self.scales.par_chunks_mut(BLOCK_ROWS));
         tasks.for_each(|((first, rows), scales)| {
             copy_rows(table, width, &chosen[first..], rows);

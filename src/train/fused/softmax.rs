@@ -47,6 +47,7 @@ pub fn loss(
     gather::gather(ops::item_rows(problem, vectors), problem.width, &step.negatives, negatives)?;
     negative_biases.clear();
     negative_biases.extend(step.negatives.iter().map(|&item| problem.biases[item as usize]));
+    pulls.try_reserve(step.interactions().saturating_sub(pulls.len()))?;
     pulls.resize_with(step.interactions(), AtomicU32::default);
 
     let terms = SoftmaxTerms {

@@ -55,7 +55,14 @@ pub fn recipe(job: &Job, histories: &Lists<u32>, items: usize) -> Recipe {
     let interactions = histories.values().len();
     Recipe::resolve(
         &job.settings,
-        Circumstances { items, interactions, has_validation: false, is_warm_start: false, holds_out_latest: false },
+        Circumstances {
+            holds_anything_out: false,
+            items,
+            interactions,
+            has_validation: false,
+            is_warm_start: false,
+            holds_out_latest: false,
+        },
     )
 }
 

@@ -61,7 +61,8 @@ pub fn fit(folds: &[Fold], weighing: &Weighing, users: UserFilter, job: &Job) ->
     let mut of_all = Vec::new();
     let mut of_launched = Vec::new();
     for fold in folds.iter().filter(|fold| !fold.known.unsold.rows.is_empty()) {
-        let mut users: Vec<u32> = fold.holdout.users_with_new_items().into_iter().filter(|&user| users(user)).collect();
+        let mut users: Vec<u32> =
+            fold.holdout.users_with_new_items()?.into_iter().filter(|&user| users(user)).collect();
         users = users.iter().copied().step_by(users.len().div_ceil(MOST_USERS).max(1)).collect();
         let model = fold.known.build(&neutral, Purpose::Measuring(&users))?;
         let sold = filter_of(&model, FilterKind::Deny, &fold.known.unsold.rows)?;

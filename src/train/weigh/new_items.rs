@@ -84,7 +84,7 @@ impl<'a> Candidates<'a> {
         let draft = &Weighing { exposures: Exposures { unsold: Exposure::HIDDEN, ..draft.exposures }, ..draft.clone() };
         let mut candidates = Self { folds, lists: Vec::new(), subjects: Vec::new(), job };
         for (number, fold) in folds.iter().enumerate() {
-            let users = fold.holdout.users_with_new_items();
+            let users = fold.holdout.users_with_new_items()?;
             let model = fold.known.build(draft, Purpose::Measuring(&users))?;
             let ranked = model.rankings(users.len(), |at| model.user_id(users[at]), CANDIDATES, false, job)?;
             let mut lists = Lists::default();
