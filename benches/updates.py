@@ -50,7 +50,9 @@ def freshness(bench: Bench) -> None:
         log = pd.read_csv(bench.data / name / "log.tsv.gz", sep="\t", dtype={"user_id": str, "item_id": str})
         by_cut = [list(stale_updated_and_fresh(bench, cut, days)) for cut in cuts_of(log)]
         stale, updated, fresh = (pooled(list(column)).metrics.recall for column in zip(*by_cut, strict=True))
-        print_row(f"{name}, {days} days old", f"{stale:.4f}", f"{updated:.4f}", f"{fresh:.4f}", f"{updated / fresh:.1%}")
+        print_row(
+            f"{name}, {days} days old", f"{stale:.4f}", f"{updated:.4f}", f"{fresh:.4f}", f"{updated / fresh:.1%}"
+        )
 
 
 def model_and_stream(bench: Bench, size: str) -> Path:
@@ -67,7 +69,9 @@ def model_and_stream(bench: Bench, size: str) -> Path:
 
 
 def speed(bench: Bench) -> None:
-    print_header("Users, items", "1,000 events: at first, at last, worst", "A small update", "A query: before, after", "Memory")
+    print_header(
+        "Users, items", "1,000 events: at first, at last, worst", "A small update", "A query: before, after", "Memory"
+    )
     program = bench.compile("update", "tmlp_serve")
     for size in SHOPS:
         folder = model_and_stream(bench, size)

@@ -73,7 +73,17 @@ impl<T: TryClone> TryClone for Vec<T> {
 }
 
 pub fn copy<T: Copy>(values: &[T]) -> Result<Vec<T>> {
-    collect(values.iter().copied())
+    let mut copy = with_capacity(values.len())?;
+    copy.extend_from_slice(values);
+    Ok(copy)
+}
+
+/// A copy of `values`, with defaults after them up to `length`.
+pub fn extended<T: Copy + Default>(values: &[T], length: usize) -> Result<Vec<T>> {
+    let mut copy = with_capacity(length.max(values.len()))?;
+    copy.extend_from_slice(values);
+    copy.resize(length, T::default());
+    Ok(copy)
 }
 
 /// [`collect`] for an iterator whose length isn't known.

@@ -29,6 +29,23 @@ pub struct Activity {
     recent_choices: f32,
 }
 
+/// The activity of `N` items as of one moment, with a lane for each.
+pub struct ActivityByLane<const N: usize> {
+    pub recent_users: [[f32; N]; HALF_LIVES.len()],
+    pub recent_choices: [f32; N],
+    pub users: [f32; N],
+    /// The windows since the first choice, and since the last.
+    pub age: [f32; N],
+    pub idle: [f32; N],
+}
+
+#[inline(always)]
+fn fade<const N: usize>(values: &mut [f32; N], ages: &[f32; N], half_life: f32) {
+    for lane in 0..N {
+        values[lane] *= clock::decay(ages[lane], half_life);
+    }
+}
+
 impl Activity {
     /// By item.
     pub fn of(log: &Log) -> Result<Vec<Self>> {
@@ -58,6 +75,33 @@ impl Activity {
         self.choices = self.choices.saturating_add(1);
         self.first_time = self.first_time.min(time);
         self.last_time = clock.now;
+    }
+
+    /// As of the clock's end.
+    #[inline(always)]
+    pub fn by_lane<const N: usize>(items: &[Self; N], clock: Clock) -> ActivityByLane<N> {
+        let zeros = [0.0; N];
+        let mut all = ActivityByLane {
+            recent_users: [zeros; HALF_LIVES.len()],
+            recent_choices: zeros,
+            users: zeros,
+            age: zeros,
+            idle: zeros,
+        };
+        for (lane, item) in items.iter().enumerate() {
+            for (lanes, &users) in all.recent_users.iter_mut().zip(&item.recent_users) {
+                lanes[lane] = users;
+            }
+            all.recent_choices[lane] = item.recent_choices;
+            all.users[lane] = item.users as f32;
+            all.age[lane] = clock.age(item.first_time);
+            all.idle[lane] = clock.age(item.last_time);
+        }
+        for (users, half_life) in all.recent_users.iter_mut().zip(HALF_LIVES) {
+            fade(users, &all.idle, half_life);
+        }
+        fade(&mut all.recent_choices, &all.idle, HALF_LIVES[SELLING_NOW]);
+        all
     }
 
     /// Takes back that a choice at `time` was its user's first. It still counts as a choice.

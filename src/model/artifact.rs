@@ -3,7 +3,7 @@
 use super::{
     attributes::Attributes,
     audiences::Audiences,
-    demand::Demand,
+    demand::{Demand, Forecasting},
     dynamics::Dynamics,
     fresh_links::{self, FreshLinkWeights},
     origins::{Origins, Source},
@@ -34,7 +34,7 @@ use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 const PREFETCHED_VECTORS: usize = 8;
 
 /// Only this many of a history's latest items bring their fresh links, which bounds what those add to a query.
-const FRESHLY_LINKED: usize = 8;
+const FRESHLY_LINKED: usize = 4;
 
 /// The part that no update changes.
 #[derive(Debug, Default)]
@@ -50,6 +50,13 @@ pub struct Trained {
     pub training_state: StateSource,
     /// The checkpoint of its training, until the first save that succeeds has removed it.
     pub checkpoint: Mutex<Option<PathBuf>>,
+}
+
+impl Trained {
+    pub fn forecasting(&self) -> Forecasting<'_> {
+        let Dynamics { forecaster, clock, .. } = &self.dynamics;
+        Forecasting { forecaster: forecaster.as_ref(), trained_items: self.counts.len(), trained_until: clock.now }
+    }
 }
 
 /// Which links of the trained items a query follows.
@@ -270,16 +277,18 @@ impl Artifact {
         history: &WeightedHistory,
         mut visit: impl FnMut(&HistoryItem, &[Hit]),
     ) {
+        let fresh_count = if self.audiences.is_empty() { 0 } else { FRESHLY_LINKED };
+        let latest = history.chosen().rev().take(fresh_count);
+        for item in latest.clone() {
+            self.audiences.prefetch_links(item.row);
+        }
         for item in history.chosen() {
             self.links(table, item.row, |count| history.links_used(item, count), |links| visit(item, links));
         }
-        if self.audiences.is_empty() {
-            return;
-        }
-        let mut scored = [Hit::default(); fresh_links::MOST_LINKS];
-        for item in history.chosen().rev().take(FRESHLY_LINKED) {
+        for item in latest {
             // Nothing else says what an item without features is like.
             if table == LinkTable::Evidence || self.origins.sources.value(item.row) == Source::Choosers {
+                let mut scored = [Hit::default(); fresh_links::MOST_LINKS];
                 let links = self.audiences.links(item.row);
                 visit(item, self.fresh_link_weights.score(item.row, links, &self.demand.popularity, &mut scored));
             }

@@ -4,7 +4,7 @@
 //! have come, but not on their order or on how they were cut into updates.
 
 use super::{
-    fresh_links::{self, FreshLink},
+    fresh_links::{self, FreshLink, FreshLinks},
     recency::WeightedHistory,
     users::Users,
 };
@@ -12,15 +12,16 @@ use crate::{
     Result,
     base::{job::Job, memory, paged::Paged},
     data::{assortment::ABSENT, log::Event},
+    kernels::float,
 };
 use rayon::prelude::*;
 use std::{cmp::Reverse, sync::Arc};
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
 /// The choices on each side of one that count as its companions. Each more makes an event change another item's links.
-const REACH: usize = 3;
+const REACH: usize = 2;
 /// An item's links are those of its latest users. Their number bounds an item's share of an update.
-const LATEST_USERS: usize = 16;
+const LATEST_USERS: usize = fresh_links::MOST_COMPANIONS / (2 * REACH);
 /// An item without features lies among this many of its first users. After them it stays put, and needs no new index.
 const FIRST_USERS: usize = 16;
 
@@ -39,12 +40,20 @@ pub struct Visit {
     after: [u32; REACH],
 }
 
+impl Visit {
+    /// Sorts the latest first.
+    fn recency(&self) -> (Reverse<i64>, u64) {
+        (Reverse(self.last_time), self.user_hash)
+    }
+}
+
 #[derive(Debug, Default)]
 struct Audience {
     latest: Vec<Visit>,
     /// The time, the hash and the slot of each of its first trained users, if it was added after training.
     first: Vec<(i64, u64, u32)>,
-    links: Vec<FreshLink>,
+    /// They lie in the audience itself, which spares a query a cache miss.
+    links: FreshLinks,
 }
 
 #[derive(Debug, Clone, Default)]
@@ -53,9 +62,15 @@ pub struct Audiences(Paged<Option<Arc<Audience>>>);
 /// The id of an item's row.
 pub type ItemNames<'a> = &'a (dyn Fn(u32) -> &'a [u8] + Sync);
 
-/// The visits of a user who has these `events` since training, in the order of their items. The user's last few items
-/// from training have one too, since they lead to the first new ones.
-pub fn visits(users: &Users, user: u32, events: &[Event], item_names: ItemNames) -> Result<Vec<Visit>> {
+/// The visits of a user who has this `trained` history and these `events` since, in the order of their items. The last
+/// few items from training have one too, since they lead to the first new ones.
+pub fn visits(
+    users: &Users,
+    user: u32,
+    trained: &WeightedHistory,
+    events: &[Event],
+    item_names: ItemNames,
+) -> Result<Vec<Visit>> {
     let user_hash = xxh3_64(users.id(user));
     let visit = |item, first_time, last_time| {
         let none = [ABSENT; REACH];
@@ -72,10 +87,8 @@ pub fn visits(users: &Users, user: u32, events: &[Event], item_names: ItemNames)
         return Ok(later);
     }
 
-    let mut history = WeightedHistory::default();
-    users.load_trained(user, &mut history)?;
     let mut sequence = memory::with_capacity(REACH + later.len())?;
-    for item in history.chosen().rev().take(REACH) {
+    for item in trained.chosen().rev().take(REACH) {
         if later.binary_search_by_key(&item.row, |visit| visit.item).is_err() {
             sequence.insert(0, visit(item.row, item.tally.time, item.tally.time));
         }
@@ -104,11 +117,15 @@ impl Audience {
     fn with(&self, visits: &[Visit], is_founder: impl Fn(&Visit) -> bool) -> Result<Self> {
         let is_replaced = |user: u32| visits.binary_search_by_key(&user, |visit| visit.user).is_ok();
 
-        let mut latest = memory::with_capacity(self.latest.len() + visits.len())?;
-        latest.extend(self.latest.iter().filter(|visit| !is_replaced(visit.user)).chain(visits));
-        latest.sort_unstable_by_key(|visit: &Visit| (Reverse(visit.last_time), visit.user_hash));
-        latest.truncate(LATEST_USERS);
-        latest.shrink_to_fit();
+        let mut latest = Vec::with_capacity(LATEST_USERS.min(self.latest.len() + visits.len()));
+        latest.extend(self.latest.iter().filter(|visit| !is_replaced(visit.user)));
+        for visit in visits {
+            let place = latest.partition_point(|other: &Visit| other.recency() < visit.recency());
+            if place < LATEST_USERS {
+                latest.truncate(LATEST_USERS - 1);
+                latest.insert(place, *visit);
+            }
+        }
 
         let mut first = self.first.clone();
         first.retain(|&(_, _, user)| !is_replaced(user));
@@ -129,9 +146,11 @@ impl Audiences {
         let mut audiences = Self::default();
         if users.has_events_since_training() {
             let mut all = Vec::new();
+            let mut trained = WeightedHistory::default();
             for user in users.slots() {
                 job.check()?;
-                let own = visits(users, user, users.events_since_training(user), item_names)?;
+                users.load_trained(user, &mut trained)?;
+                let own = visits(users, user, &trained, users.events_since_training(user), item_names)?;
                 all.try_reserve(own.len())?;
                 all.extend(own);
             }
@@ -144,7 +163,12 @@ impl Audiences {
     pub fn add(&mut self, visits: &mut [Visit], users: &Users, trained_items: usize, job: &Job) -> Result<()> {
         visits.par_sort_unstable_by_key(|visit| (visit.item, visit.user));
         let is_founder = |visit: &Visit| visit.item as usize >= trained_items && users.is_trained(visit.user);
-        let by_item = memory::collect_all(visits.chunk_by(|a, b| a.item == b.item))?;
+        let is_too_old = |visit: &Visit| {
+            let last = self.get(visit.item).and_then(|audience| audience.latest.get(LATEST_USERS - 1));
+            last.is_some_and(|last| last.recency() < visit.recency()) && !is_founder(visit)
+        };
+        let by_item = visits.chunk_by(|a, b| a.item == b.item).filter(|visits| !visits.iter().all(is_too_old));
+        let by_item = memory::collect_all(by_item)?;
         let changed = memory::par_try_collect(by_item.par_iter().map(|visits| {
             job.check()?;
             let audience = self.get(visits[0].item).unwrap_or(&Audience::default()).with(visits, is_founder)?;
@@ -170,7 +194,14 @@ impl Audiences {
     /// Strongest first.
     #[inline]
     pub fn links(&self, item: u32) -> &[FreshLink] {
-        self.get(item).map_or(&[], |audience| &audience.links)
+        self.get(item).map_or(&[], |audience| audience.links.as_slice())
+    }
+
+    #[inline]
+    pub fn prefetch_links(&self, item: u32) {
+        if let Some(audience) = self.get(item) {
+            float::prefetch(std::slice::from_ref(&audience.links));
+        }
     }
 
     /// The slots of the first trained users who chose an item that training didn't know.

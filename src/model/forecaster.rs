@@ -5,19 +5,17 @@
 
 use super::activity::{Activity, HALF_LIVES, SELLING_NOW};
 use crate::{
-    Result,
-    base::{
-        memory,
-        paged::{PAGE, Paged},
-    },
+    base::paged::PAGE,
     data::clock::Clock,
     kernels::{float, vectorized},
 };
-use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 /// The logs of: the recent users at each half-life, all users, the recent choices, the age, and the time since the last choice.
 pub const INPUTS: usize = HALF_LIVES.len() + 4;
+/// Positions among them.
+pub const SELLING_LONG: usize = HALF_LIVES.len() - 1;
+const ALL_USERS: usize = HALF_LIVES.len();
 /// One AVX-512 register. It is also room for a direct weight for each input.
 pub const HIDDEN: usize = 16;
 
@@ -29,8 +27,8 @@ pub const DIRECT_WEIGHTS: usize = INPUTS + 2;
 pub type Inputs = [f32; INPUTS];
 pub type Parameters = [[f32; HIDDEN]; INPUTS + 3];
 
-/// Items that one task forecasts.
-const BLOCK: usize = 128 * PAGE;
+/// Far above any real level, and low enough that a sum of the odds stays finite.
+const HIGHEST_LEVEL: f32 = 60.0;
 
 /// With the default's zeros, the forecast is [`rule_of_thumb`].
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -40,43 +38,53 @@ pub struct Forecaster {
     pub scales: Inputs,
     /// The range of each input that the network was fitted on. Beyond it, only the rule of thumb goes on moving, so a
     /// burst like none before still counts as one.
-    #[serde(default = "lowest_tmp")]
     pub lowest: Inputs,
-    #[serde(default = "highest_tmp")]
     pub highest: Inputs,
     pub parameters: Parameters,
 }
 
-fn lowest_tmp() -> Inputs {
-    [-99.0; INPUTS]
-}
-fn highest_tmp() -> Inputs {
-    [99.0; INPUTS]
+/// The inputs of `N` items, and their users that are selling now. Each item has a lane, so that a step is one SIMD
+/// instruction for many.
+#[inline(always)]
+fn inputs_by_lane<const N: usize>(items: &[Activity; N], clock: Clock) -> ([[f32; N]; INPUTS], [f32; N]) {
+    // Times shorter than the shortest half-life are all alike.
+    let moment = HALF_LIVES[0];
+    let now = Activity::by_lane(items, clock);
+    let mut inputs = [[0.0; N]; INPUTS];
+    let (recent_users, others) = inputs.split_at_mut(HALF_LIVES.len());
+    for (input, users) in recent_users.iter_mut().zip(&now.recent_users) {
+        set_logs(input, 1.0, users);
+    }
+    set_logs(&mut others[0], 1.0, &now.users);
+    set_logs(&mut others[1], 1.0, &now.recent_choices);
+    set_logs(&mut others[2], moment, &now.age);
+    set_logs(&mut others[3], moment, &now.idle);
+    (inputs, now.recent_users[SELLING_NOW])
 }
 
 #[inline(always)]
+fn set_logs<const N: usize>(logs: &mut [f32; N], offset: f32, values: &[f32; N]) {
+    for lane in 0..N {
+        logs[lane] = float::ln(offset + values[lane]);
+    }
+}
+
 pub fn inputs(activity: &Activity, clock: Clock) -> Inputs {
-    // Times shorter than the shortest half-life are all alike.
-    let moment = HALF_LIVES[0];
-    let mut inputs = [0.0; INPUTS];
-    let (recent_users, others) = inputs.split_at_mut(HALF_LIVES.len());
-    recent_users.copy_from_slice(&activity.recent_users(clock).map(|users| 1.0 + users));
-    others.copy_from_slice(&[
-        1.0 + activity.users as f32,
-        1.0 + activity.recent_choices(clock),
-        moment + clock.age(activity.first_time),
-        moment + clock.age(activity.last_time),
-    ]);
-    inputs.map(float::ln)
+    inputs_by_lane(&[*activity], clock).0.map(|[input]| input)
 }
 
 /// Halfway between what sells now and what has sold for long. The network learns what to add to it.
 #[inline(always)]
-pub fn rule_of_thumb(inputs: &Inputs) -> f32 {
-    (inputs[SELLING_NOW] + inputs[HALF_LIVES.len() - 1]) / 2.0
+pub fn rule_of_thumb(selling_now: f32, selling_long: f32) -> f32 {
+    (selling_now + selling_long) / 2.0
 }
 
-/// The hidden layer, with the softsign x / (1 + |x|), and the network's output.
+#[inline(always)]
+fn softsign(value: f32) -> f32 {
+    value / (1.0 + value.abs())
+}
+
+/// The hidden layer, and the network's output.
 #[inline(always)]
 pub fn forward(parameters: &Parameters, standard_inputs: &Inputs) -> ([f32; HIDDEN], f32) {
     let mut hidden = parameters[HIDDEN_BIASES];
@@ -86,67 +94,92 @@ pub fn forward(parameters: &Parameters, standard_inputs: &Inputs) -> ([f32; HIDD
         output += input * parameters[DIRECT_WEIGHTS][at];
     }
     for value in &mut hidden {
-        *value /= 1.0 + value.abs();
+        *value = softsign(*value);
     }
     (hidden, output + float::dot(&hidden, &parameters[OUTPUT_WEIGHTS]))
 }
 
 impl Forecaster {
-    #[inline(always)]
     pub fn standardize(&self, inputs: &Inputs) -> Inputs {
-        std::array::from_fn(|at| {
-            (inputs[at].max(self.lowest[at]).min(self.highest[at]) - self.centers[at]) * self.scales[at]
-        })
+        std::array::from_fn(|at| self.standard(at, inputs[at]))
     }
 
-    /// The log of each item's expected new users. `counts` are each item's users, and one that has none gets the lowest
-    /// of the others'.
-    pub fn forecast(&self, activity: &Paged<Activity>, counts: &[u32], clock: Clock) -> Result<Vec<f32>> {
-        let mut levels = memory::zeroed::<f32>(counts.len())?;
-        let blocks = levels.par_chunks_mut(BLOCK).enumerate();
-        let forecast = |(block, levels)| forecast_block(self, activity, block * BLOCK / PAGE, clock, levels);
-        let totals = memory::par_collect(blocks.map(forecast))?;
+    #[inline(always)]
+    fn standard(&self, input: usize, value: f32) -> f32 {
+        // Each is one instruction, where `f32::clamp` needs more.
+        let value = if value < self.lowest[input] { self.lowest[input] } else { value };
+        let value = if value > self.highest[input] { self.highest[input] } else { value };
+        (value - self.centers[input]) * self.scales[input]
+    }
 
-        // The network gives each item's share. Together they get as many users as a recent window had.
-        let lowest = totals.iter().map(|totals| totals.lowest).fold(f32::MAX, f32::min);
-        let odds: f64 = totals.iter().map(|totals| totals.odds).sum();
-        let recent: f64 = totals.iter().map(|totals| totals.recent_users).sum();
-        let per_window = recent * f64::from(std::f32::consts::LN_2 / HALF_LIVES[SELLING_NOW]);
-        let shift = float::ln((per_window.max(1.0) / odds) as f32);
-        for (level, &users) in levels.iter_mut().zip(counts) {
-            *level = shift + if users > 0 { *level } else { lowest };
+    /// The [`rule_of_thumb`] plus the output of [`forward`], with a lane for each item.
+    #[inline(always)]
+    fn levels(&self, mut inputs: [[f32; PAGE]; INPUTS]) -> [f32; PAGE] {
+        let parameters = &self.parameters;
+        let mut levels = [0.0; PAGE];
+        for lane in 0..PAGE {
+            levels[lane] = rule_of_thumb(inputs[SELLING_NOW][lane], inputs[SELLING_LONG][lane]);
         }
-        Ok(levels)
+        for (at, input) in inputs.iter_mut().enumerate() {
+            for value in input.iter_mut() {
+                *value = self.standard(at, *value);
+            }
+            float::add_scaled(&mut levels, parameters[DIRECT_WEIGHTS][at], input);
+        }
+        for unit in 0..HIDDEN {
+            let mut hidden = [parameters[HIDDEN_BIASES][unit]; PAGE];
+            for (at, input) in inputs.iter().enumerate() {
+                float::add_scaled(&mut hidden, parameters[at][unit], input);
+            }
+            for lane in 0..PAGE {
+                levels[lane] += parameters[OUTPUT_WEIGHTS][unit] * softsign(hidden[lane]);
+            }
+        }
+        levels
     }
-}
 
-/// Of the items of a block that have users.
-struct Totals {
-    lowest: f32,
-    odds: f64,
-    recent_users: f64,
+    /// Sets the odds of each item's getting the next new user, which are zero for one that has had none. Returns the
+    /// items' users that are selling now.
+    pub fn set_odds(&self, page: &[Activity; PAGE], clock: Clock, odds: &mut [f32]) -> f32 {
+        set_odds(self, page, clock, odds)
+    }
 }
 
 vectorized! {
-    fn forecast_block(
-        forecaster: &Forecaster,
-        activity: &Paged<Activity>,
-        first_page: usize,
-        clock: Clock,
-        levels: &mut [f32],
-    ) -> Totals {
-        let mut totals = Totals { lowest: f32::MAX, odds: 0.0, recent_users: 0.0 };
-        for (number, levels) in (first_page..).zip(levels.chunks_mut(PAGE)) {
-            let Some(page) = activity.page(number) else { continue };
-            for (level, activity) in levels.iter_mut().zip(page).filter(|(_, activity)| activity.users > 0) {
-                let inputs = inputs(activity, clock);
-                let (_, output) = forward(&forecaster.parameters, &forecaster.standardize(&inputs));
-                *level = rule_of_thumb(&inputs) + output;
-                totals.lowest = totals.lowest.min(*level);
-                totals.odds += f64::from(float::exp(*level));
-                totals.recent_users += f64::from(activity.recent_users(clock)[SELLING_NOW]);
-            }
+    fn set_odds(forecaster: &Forecaster, page: &[Activity; PAGE], clock: Clock, odds: &mut [f32]) -> f32 {
+        let (inputs, recent_users) = inputs_by_lane(page, clock);
+        let users = inputs[ALL_USERS];
+        let levels = forecaster.levels(inputs);
+        for ((odds, level), users) in odds.iter_mut().zip(levels).zip(users) {
+            let if_chosen = float::exp(level.min(HIGHEST_LEVEL));
+            *odds = if users > 0.0 { if_chosen } else { 0.0 };
         }
-        totals
+        float::sum(&recent_users)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_page_of_items_gets_the_levels_that_training_gives_each() {
+        let parameters = std::array::from_fn(|row| std::array::from_fn(|unit| ((row * HIDDEN + unit) as f32).sin()));
+        let forecaster = Forecaster {
+            centers: [0.5; INPUTS],
+            scales: [0.7; INPUTS],
+            lowest: [-0.9; INPUTS],
+            highest: [0.8; INPUTS],
+            parameters,
+        };
+        let by_lane: [[f32; PAGE]; INPUTS] =
+            std::array::from_fn(|at| std::array::from_fn(|lane| ((at * PAGE + lane) as f32).cos()));
+
+        for (lane, level) in forecaster.levels(by_lane).into_iter().enumerate() {
+            let inputs = by_lane.map(|input| input[lane]);
+            let (_, output) = forward(&parameters, &forecaster.standardize(&inputs));
+            let expected = rule_of_thumb(inputs[SELLING_NOW], inputs[SELLING_LONG]) + output;
+            assert!((level - expected).abs() < 1e-4, "{level} is not {expected}");
+        }
     }
 }

@@ -4,14 +4,16 @@
 //! counts instead of scores, because a score depends on both items' users, which every event may change.
 
 use super::{placement::rarity, popularity::Popularity, record::Figures};
-use crate::{data::assortment::ABSENT, search::Hit};
+use crate::{data::assortment::ABSENT, kernels::float, search::Hit};
 
 /// The links that an item keeps. Those after are mostly one user's.
-pub const MOST_LINKS: usize = 16;
+pub const MOST_LINKS: usize = 12;
+/// What an item's links are counted from: four for each of twelve users, and as many as [`Hit::sort`] is quickest for.
+pub const MOST_COMPANIONS: usize = 48;
 /// In training, a shared user counts as one over the root of their history's length. This is that for nine items.
 const VOTE: f32 = 1.0 / 3.0;
 
-#[derive(Debug, Clone, Copy, PartialEq)]
+#[derive(Debug, Clone, Copy, Default, PartialEq)]
 pub struct FreshLink {
     row: u32,
     /// The votes of the users who chose both.
@@ -20,30 +22,55 @@ pub struct FreshLink {
     follows: f32,
 }
 
+/// One item's, strongest first.
+#[derive(Debug, Default)]
+pub struct FreshLinks {
+    count: usize,
+    links: [FreshLink; MOST_LINKS],
+}
+
+impl FreshLinks {
+    #[inline]
+    pub fn as_slice(&self) -> &[FreshLink] {
+        &self.links[..self.count]
+    }
+}
+
 /// `companions` has, for each of an item's users, the items that they chose before it and after it, nearest first.
-pub fn strongest<'a>(companions: impl Iterator<Item = (&'a [u32], &'a [u32])>) -> Vec<FreshLink> {
-    let mut links: Vec<FreshLink> = Vec::new();
+/// There are no more than [`MOST_COMPANIONS`] in all.
+pub fn strongest<'a>(companions: impl Iterator<Item = (&'a [u32], &'a [u32])>) -> FreshLinks {
+    let mut rows = [ABSENT; MOST_COMPANIONS];
+    let mut links = [FreshLink::default(); MOST_COMPANIONS];
+    let mut count = 0;
+    let mut add = |row: u32, follows: f32| {
+        // Comparing with all at once takes a few SIMD instructions, and most companions are new.
+        let is_known = rows.iter().fold(false, |so_far, &known| so_far | (known == row));
+        let at = if is_known { rows.iter().position(|&known| known == row).unwrap_or(count) } else { count };
+        count += usize::from(!is_known);
+        rows[at] = row;
+        links[at] = FreshLink { row, together: links[at].together + VOTE, follows: links[at].follows + follows };
+    };
     for (before, after) in companions {
-        let later = (1u8..).zip(after).map(|(distance, &row)| (row, f32::from(distance).sqrt().recip()));
-        let earlier = before.iter().map(|&row| (row, 0.0));
-        for (row, follows) in later.chain(earlier).filter(|&(row, _)| row != ABSENT) {
-            match links.iter_mut().find(|link| link.row == row) {
-                Some(link) => {
-                    link.together += VOTE;
-                    link.follows += follows;
-                }
-                None => links.push(FreshLink { row, together: VOTE, follows }),
-            }
+        for (distance, &row) in (1u8..).zip(after).filter(|&(_, &row)| row != ABSENT) {
+            add(row, f32::from(distance).sqrt().recip());
+        }
+        for &row in before.iter().filter(|&&row| row != ABSENT) {
+            add(row, 0.0);
         }
     }
-    // The sort is stable, so ties go by the order of the users, and not by rows, which depend on what came first.
-    links.sort_by(|a, b| (b.together + b.follows).total_cmp(&(a.together + a.follows)));
-    links.truncate(MOST_LINKS);
-    links.shrink_to_fit();
-    for link in &mut links {
-        link.follows = link.follows.ln_1p();
+
+    // Ties go by the order of the users, and not by the items' rows, which depend on what came first.
+    let mut ranks = [Hit::default(); MOST_COMPANIONS];
+    for (position, (rank, link)) in (0..).zip(ranks.iter_mut().zip(&links[..count])) {
+        *rank = Hit { row: position, score: link.together + link.follows };
     }
-    links
+    Hit::sort(&mut ranks[..count]);
+    let mut best = FreshLinks { count: count.min(MOST_LINKS), ..FreshLinks::default() };
+    for (kept, rank) in best.links.iter_mut().zip(&ranks[..count]) {
+        let link = links[rank.row as usize];
+        *kept = FreshLink { follows: float::ln(1.0 + link.follows), ..link };
+    }
+    best
 }
 
 /// The evidence's weights, by which ends of a link make it count for more when they have few users.
@@ -79,13 +106,20 @@ impl FreshLinkWeights {
         popularity: &Popularity,
         scored: &'a mut [Hit; MOST_LINKS],
     ) -> &'a [Hit] {
+        // Each step is done for all links at once, in SIMD registers.
         let of_source = rarity(popularity.users(source));
+        let mut users = [0; MOST_LINKS];
+        for (users, link) in users.iter_mut().zip(links) {
+            *users = popularity.users(link.row);
+        }
+        let of_both = users.map(|users| of_source * rarity(users));
+        let together = of_both.map(|both| self.together_by_source * of_source + self.together_by_both * both);
+        let follows =
+            of_both.map(|both| self.follows + self.follows_by_halfway * both.sqrt() + self.follows_by_both * both);
+
         let mut count = 0;
-        for link in links {
-            let of_both = of_source * rarity(popularity.users(link.row));
-            let together = self.together_by_source * of_source + self.together_by_both * of_both;
-            let follows = self.follows + self.follows_by_halfway * of_both.sqrt() + self.follows_by_both * of_both;
-            scored[count] = Hit { row: link.row, score: link.together * together + link.follows * follows };
+        for (at, link) in links.iter().enumerate() {
+            scored[count] = Hit { row: link.row, score: link.together * together[at] + link.follows * follows[at] };
             count += usize::from(scored[count].score > 0.0);
         }
         &scored[..count]

@@ -8,57 +8,65 @@ use crate::{
 };
 use once_cell::race::OnceBox;
 
-/// The rows that are put in order at once. Hardly any query reads further, and sorting a million would be most of an update.
-const LEADING: usize = 4096;
+/// About this many rows are put in order at once. Hardly any query reads further, and sorting a million would be most of an update.
+const LEADING: usize = 2048;
+/// The sample that finds those has every row at this step. It is prime, so that no pattern in the ids follows it.
+const SAMPLE_STEP: usize = 61;
 /// Numbers that are summed in single precision before the sum goes into a double.
 const SUMMED_AT_ONCE: usize = 1024;
+
+/// The new users that are expected in the next window.
+#[derive(Debug, Default)]
+pub struct Forecasts {
+    /// By row, in proportion to each item's. Empty for a model that knows no times.
+    pub odds: Vec<f32>,
+    /// Of all items together.
+    pub users: f64,
+}
 
 #[derive(Debug, Default)]
 pub struct Popularity {
     /// By row. An item that was added since the latest event has none.
     pub counts: Vec<u32>,
-    /// By row, the new users expected in the next window. Empty for a model that knows no times.
-    pub forecasts: Vec<f32>,
+    pub forecasts: Forecasts,
+    /// The new users that odds of one stand for.
+    users_per_odds: f32,
+    pub typical: Typical,
     /// The first rows of `order`.
     leading: Vec<u32>,
     /// The rows, best [`Self::hit`] first.
     order: OnceBox<Vec<u32>>,
 }
 
-/// The logs of the users and of the forecast of a typical interaction's item. Signals count from these, so that their
+/// The logs of the users and of the odds of a typical interaction's item. Signals count from these, so that their
 /// weights mean the same on any data.
-#[derive(Debug, Clone, Copy)]
+#[derive(Debug, Clone, Copy, Default)]
 pub struct Typical {
     pub users: f32,
-    pub forecast: f32,
+    pub odds: f32,
 }
 
 impl Popularity {
-    /// `levels` are the logs of the forecasts, or empty.
-    pub fn new(counts: Vec<u32>, mut levels: Vec<f32>) -> Result<Self> {
-        exponentiate(&mut levels, &counts);
-        let mut popularity = Self { counts, forecasts: levels, ..Self::default() };
-        popularity.leading = popularity.find_leading()?;
-        Ok(popularity)
-    }
-
-    /// Keeps whatever beats the last of the best so far, which soon is hardly anything.
-    fn find_leading(&self) -> Result<Vec<u32>> {
-        let mut best = memory::with_capacity(2 * LEADING)?;
-        let mut least = f32::NEG_INFINITY;
-        for row in 0..self.counts.len() as u32 {
-            let hit = self.hit(row);
-            if hit.score > least {
-                best.push(hit);
-                if best.len() == 2 * LEADING {
-                    Hit::keep_best(&mut best, LEADING);
-                    least = best.iter().map(|hit| hit.score).fold(f32::INFINITY, f32::min);
-                }
+    pub fn new(counts: Vec<u32>, forecasts: Forecasts) -> Result<Self> {
+        let of_counts = |counts: &[u32]| {
+            let mut users = [0.0; SUMMED_AT_ONCE];
+            for (users, &count) in users.iter_mut().zip(counts) {
+                *users = count as f32;
             }
-        }
-        Hit::keep_best(&mut best, LEADING);
-        Hit::sort(&mut best);
-        memory::collect(best.iter().map(|hit| hit.row))
+            weighted_logs(&users)
+        };
+        let ((typical_users, _), (typical_odds, total_odds)) = rayon::join(
+            || mean_log(counts.chunks(SUMMED_AT_ONCE).map(of_counts)),
+            || mean_log(forecasts.odds.chunks(SUMMED_AT_ONCE).map(weighted_logs)),
+        );
+        let users_per_odds = (forecasts.users / total_odds).min(f32::MAX.into()) as f32;
+        let leading = if forecasts.odds.is_empty() {
+            leading_rows(&counts, |count| count as f32)?
+        } else {
+            leading_rows(&forecasts.odds, |odds| odds * users_per_odds)?
+        };
+        let typical = Typical { users: typical_users, odds: typical_odds };
+        Ok(Self { counts, forecasts, users_per_odds, typical, leading, order: OnceBox::new() })
     }
 
     /// Each item's users, given each user's distinct items.
@@ -78,10 +86,14 @@ impl Popularity {
     /// An item with its forecast, or else its number of users, as the score.
     #[inline]
     pub fn hit(&self, row: u32) -> Hit {
-        Hit { row, score: self.forecasts.get(row as usize).copied().unwrap_or_else(|| self.users(row) as f32) }
+        let score = match self.forecasts.odds.get(row as usize) {
+            Some(odds) => odds * self.users_per_odds,
+            None => self.users(row) as f32,
+        };
+        Hit { row, score }
     }
 
-    /// The first few thousand of [`Self::order`], which are at hand.
+    /// The first rows of [`Self::order`], which are at hand.
     pub fn leading(&self) -> &[u32] {
         &self.leading
     }
@@ -94,42 +106,40 @@ impl Popularity {
         };
         Ok(self.order.get_or_try_init(sort)?)
     }
-
-    pub fn typical(&self) -> Typical {
-        let of_counts = |counts: &[u32]| {
-            let mut users = [0.0; SUMMED_AT_ONCE];
-            for (users, &count) in users.iter_mut().zip(counts) {
-                *users = count as f32;
-            }
-            weighted_logs(&users)
-        };
-        Typical {
-            users: ratio_of_sums(self.counts.chunks(SUMMED_AT_ONCE).map(of_counts)),
-            forecast: ratio_of_sums(self.forecasts.chunks(SUMMED_AT_ONCE).map(weighted_logs)),
-        }
-    }
 }
 
-/// The sum of the first numbers over that of the second; zero if that is.
-fn ratio_of_sums(pairs: impl Iterator<Item = [f32; 2]>) -> f32 {
-    let mut above = 0.0;
-    let mut below = 0.0;
-    for [first, second] in pairs {
-        above += f64::from(first);
-        below += f64::from(second);
+/// About the best [`LEADING`] rows, in order: those that beat a score from a sample.
+fn leading_rows<T: Copy>(values: &[T], score_of: impl Fn(T) -> f32) -> Result<Vec<u32>> {
+    let mut sample = memory::collect(values.iter().step_by(SAMPLE_STEP).map(|&value| score_of(value)))?;
+    let place = LEADING / SAMPLE_STEP;
+    let least = if place < sample.len() {
+        *sample.select_nth_unstable_by(place, |a, b| b.total_cmp(a)).1
+    } else {
+        f32::NEG_INFINITY
+    };
+    let mut best = Vec::new();
+    for (row, &value) in values.iter().enumerate() {
+        if score_of(value) > least {
+            best.try_reserve(1)?;
+            best.push(Hit { row: row as u32, score: score_of(value) });
+        }
     }
-    (above / below.max(f64::MIN_POSITIVE)) as f32
+    Hit::sort(&mut best);
+    memory::collect(best.iter().map(|hit| hit.row))
+}
+
+/// The weighted mean of the logs, and the sum of the weights, given the [`weighted_logs`] of each part.
+fn mean_log(parts: impl Iterator<Item = [f32; 2]>) -> (f32, f64) {
+    let mut logs = 0.0;
+    let mut weights = 0.0;
+    for [part_logs, part_weights] in parts {
+        logs += f64::from(part_logs);
+        weights += f64::from(part_weights);
+    }
+    ((logs / weights.max(f64::MIN_POSITIVE)) as f32, weights)
 }
 
 vectorized! {
-    /// An item without users gets zero.
-    fn exponentiate(levels: &mut [f32], counts: &[u32]) {
-        for (level, &count) in levels.iter_mut().zip(counts) {
-            let forecast = float::exp(*level);
-            *level = if count > 0 { forecast } else { 0.0 };
-        }
-    }
-
     /// The sum of each value times its log, and the sum of the values.
     fn weighted_logs(values: &[f32]) -> [f32; 2] {
         let term = |value: f32, _| value * float::ln(value + f32::MIN_POSITIVE);

@@ -2,6 +2,10 @@
 
 use super::{popularity::Typical, record::Figures};
 use crate::kernels::{float, vectorized};
+use rayon::prelude::*;
+
+/// Items whose biases one task sets.
+const BLOCK: usize = 1 << 15;
 
 /// A log without times has only the first [`TIMELESS`].
 pub const NAMES: [&str; 6] =
@@ -33,13 +37,15 @@ impl Weights {
         self.0[0].max(SHORTEST_LENGTH)
     }
 
-    /// Gives each item that has users the bias that these and its forecast earn it. Without times, `forecasts` is empty.
-    pub fn set_biases(&self, biases: &mut [f32], counts: &[u32], forecasts: &[f32], typical: Typical) {
-        if forecasts.is_empty() {
-            set_timeless_biases(self, biases, counts, typical);
-        } else {
-            set_timed_biases(self, biases, counts, forecasts, typical);
-        }
+    /// Gives each item that has users the bias that these and its forecast odds earn it. Without times, `odds` is empty.
+    pub fn set_biases(&self, biases: &mut [f32], counts: &[u32], odds: &[f32], typical: Typical) {
+        biases.par_chunks_mut(BLOCK).zip(counts.par_chunks(BLOCK)).enumerate().for_each(|(block, (biases, counts))| {
+            if odds.is_empty() {
+                set_timeless_biases(self, biases, counts, typical);
+            } else {
+                set_timed_biases(self, biases, counts, &odds[block * BLOCK..], typical);
+            }
+        });
     }
 
     /// A bias is the score at a cosine of zero.
@@ -58,9 +64,9 @@ vectorized! {
         }
     }
 
-    fn set_timed_biases(weights: &Weights, biases: &mut [f32], counts: &[u32], forecasts: &[f32], typical: Typical) {
-        for ((bias, &users), &forecast) in biases.iter_mut().zip(counts).zip(forecasts) {
-            weights.set_bias(bias, users, float::ln(forecast) - typical.forecast, typical);
+    fn set_timed_biases(weights: &Weights, biases: &mut [f32], counts: &[u32], odds: &[f32], typical: Typical) {
+        for ((bias, &users), &odds) in biases.iter_mut().zip(counts).zip(odds) {
+            weights.set_bias(bias, users, float::ln(odds) - typical.odds, typical);
         }
     }
 }

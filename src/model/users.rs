@@ -46,6 +46,14 @@ pub struct LaterEvents {
     seen: Vec<u32>,
 }
 
+impl LaterEvents {
+    /// `history` is the user's from training, and gains the events.
+    pub fn new(history: &mut WeightedHistory, events: Vec<Event>, clock: Clock) -> Result<Self> {
+        history.add(events.iter().copied(), clock, &mut Vec::new())?;
+        Ok(Self { events, seen: memory::collect(history.items.iter().map(|item| item.row))? })
+    }
+}
+
 #[derive(Debug, Clone, Default)]
 pub struct Users {
     pub trained: Arc<TrainedUsers>,
@@ -164,14 +172,6 @@ impl Users {
     pub fn load_trained(&self, slot: u32, history: &mut WeightedHistory) -> Result<()> {
         history.clear();
         if self.is_trained(slot) { history.load(&self.trained.histories, slot) } else { Ok(()) }
-    }
-
-    /// What [`Self::set_events`] takes, for these `events` since training.
-    pub fn with_seen(&self, slot: u32, events: Vec<Event>, clock: Clock) -> Result<LaterEvents> {
-        let mut history = WeightedHistory::default();
-        self.load_trained(slot, &mut history)?;
-        history.add(events.iter().copied(), clock, &mut Vec::new())?;
-        Ok(LaterEvents { events, seen: memory::collect(history.items.iter().map(|item| item.row))? })
     }
 
     pub fn set_events(&mut self, slot: u32, events: LaterEvents) -> Result<()> {

@@ -1,8 +1,15 @@
 //! The items' biases, with the bounds that let a scan allow for them.
 
 use super::digest::SPAN;
-use crate::{Result, base::memory};
+use crate::{
+    Result,
+    base::memory,
+    kernels::{float, vectorized},
+};
+use rayon::prelude::*;
 
+/// Fewer take less time than handing them to another thread.
+const SPANS_PER_TASK: usize = 64;
 /// More than the relative rounding error that a bias meets on its way into a score or a bound, in some ten operations.
 pub const ROUNDING: f32 = 16.0 * f32::EPSILON;
 
@@ -48,18 +55,16 @@ impl Biases {
         if by_slot.is_empty() {
             return Ok(Self::default());
         }
-        let mut by_span = memory::with_capacity(order.len().div_ceil(SPAN))?;
+        let of_span = |slots: &[u32]| {
+            let own = interval_of(&by_slot, slots);
+            SpanBiases { own, onwards: own }
+        };
+        let mut by_span = memory::par_collect(order.par_chunks(SPAN).with_min_len(SPANS_PER_TASK).map(of_span))?;
         let mut onwards = Interval::EMPTY;
-        for slots in order.chunks(SPAN).rev() {
-            let mut own = Interval::EMPTY;
-            for &slot in slots {
-                let bias = by_slot[slot as usize];
-                own = own.join(Interval { low: bias, high: bias });
-            }
-            onwards = onwards.join(own);
-            by_span.push(SpanBiases { own, onwards });
+        for span in by_span.iter_mut().rev() {
+            onwards = onwards.join(span.own);
+            span.onwards = onwards;
         }
-        by_span.reverse();
         Ok(Self { by_slot, by_span })
     }
 
@@ -72,5 +77,17 @@ impl Biases {
     #[inline]
     pub fn of_span(&self, span: usize) -> SpanBiases {
         self.by_span.get(span).copied().unwrap_or_default()
+    }
+}
+
+vectorized! {
+    /// Of the `slots` of one span. Fetching all their biases first lets the cache misses overlap.
+    fn interval_of(by_slot: &[f32], slots: &[u32]) -> Interval {
+        let mut biases = [0.0; SPAN];
+        for (bias, &slot) in biases.iter_mut().zip(slots) {
+            *bias = by_slot[slot as usize];
+        }
+        let biases = &biases[..slots.len()];
+        Interval { low: -float::max_by(biases, |bias| -bias), high: float::max_by(biases, |bias| bias) }
     }
 }

@@ -71,9 +71,10 @@ impl Model {
 
             let index = Index::build(checked_vectors(items)?.into(), Usage::Serving { queries: &stored.vectors }, job)?;
             let counts = Popularity::count(&seen, item_ids.len())?;
-            let demand = Demand::new(Clock::default(), Paged::default(), memory::copy(&counts)?, None)?;
             let record = Record { interactions: seen.values().len(), ..Record::default() };
             let trained = Trained { record, counts, ..Trained::default() };
+            let counts = memory::copy(&trained.counts)?;
+            let demand = Demand::new(Clock::default(), Paged::default(), counts, trained.forecasting(), None)?;
             let users = if job.settings.store_users { stored.into() } else { Users::unwanted() };
             let no_links = Lists::group(item_ids.len(), std::iter::empty())?;
             let catalog = Segment::first(item_ids, index, no_links);

@@ -20,7 +20,7 @@ use crate::{
         anchors::Anchors,
         artifact::{Artifact, Trained},
         content::Content,
-        demand::Demand,
+        demand::{Demand, Forecasting},
         dynamics::Dynamics,
         exposure::{Exposure, Exposures},
         forecaster::Forecaster,
@@ -106,14 +106,15 @@ impl<'a> ModelBuilder<'a> {
             Arc::new(Unsold::find(&prepared.content, &prepared.projected, &counts, job)?)
         };
         let activity = Paged::from_slice(&Activity::of(log)?)?;
-        let trends = match ingredients.forecaster {
-            Some(forecaster) => forecaster.forecast(&activity, &counts, log.clock)?,
-            None => Vec::new(),
+        let forecasting = Forecasting {
+            forecaster: ingredients.forecaster,
+            trained_items: counts.len(),
+            trained_until: log.clock.now,
         };
-        let popularity = Popularity::new(counts, memory::copy(&trends)?)?;
+        let Demand { popularity, .. } = Demand::new(log.clock, activity.clone(), counts, forecasting, None)?;
         let items = if prepared.recipe.evidence_links.is_some() {
             job.phase("evidence", 0, 1)?;
-            Items::WithEvidence(Evidence::new(prepared, log, choices, &popularity, trends, item_vectors, job)?)
+            Items::WithEvidence(Evidence::new(prepared, log, choices, &popularity, item_vectors, job)?)
         } else {
             Items::AsTrained(item_vectors)
         };
@@ -165,7 +166,7 @@ impl<'a> ModelBuilder<'a> {
             ..Trained::default()
         };
         let activity = if reads_activity { self.activity.clone() } else { Paged::default() };
-        let demand = Demand::new(self.clock, activity, memory::copy(&trained.counts)?, self.forecaster.as_ref())?;
+        let demand = Demand::new(self.clock, activity, memory::copy(&trained.counts)?, trained.forecasting(), None)?;
         let users = TrainedUsers {
             ids: prepared.splits.users.try_clone()?,
             vectors: self.served_user_vectors(weighing.recency, &scoring.items.vectors, purpose)?,

@@ -135,7 +135,7 @@ fn sample(activity: &[Activity], clock: Clock, targets: &[f32], wanted: usize, r
         let chance = (importance * per_importance).min(1.0);
         if random.random::<f32>() < chance {
             let inputs = forecaster::inputs(&activity[item], clock);
-            let offset = forecaster::rule_of_thumb(&inputs) - chance.ln();
+            let offset = forecaster::rule_of_thumb(inputs[SELLING_NOW], inputs[forecaster::SELLING_LONG]) - chance.ln();
             examples.push(Example { inputs, offset, target: targets[item] / chance });
         }
     }

@@ -47,7 +47,7 @@ fn copies_of_best_sellers() -> Features {
     for (_, item) in shop_pairs() {
         counts[item as usize] += 1;
     }
-    let best_sellers = &Popularity::new(counts, Vec::new()).unwrap().order().unwrap().to_vec()[..20];
+    let best_sellers = &Popularity::new(counts, Default::default()).unwrap().order().unwrap().to_vec()[..20];
     lookalikes(&best_sellers.repeat(30), 0.1)
 }
 

@@ -18,7 +18,6 @@ use crate::{
         artifact::{Artifact, Trained},
         content::Content,
         demand::Demand,
-        dynamics::Dynamics,
         histories::Histories,
         placement::Placer,
         projection::Projection,
@@ -63,17 +62,15 @@ fn read_artifact(path: &Path, job: &Job) -> Result<Artifact> {
     users.are_unwanted = manifest.stores_no_users || was_trained_without;
     let dynamics = manifest.dynamics;
     let counts: Vec<u32> = reader.array("popularity")?;
-    let demand = read_demand(reader, &dynamics, &counts, manifest.updated_until)?;
     let lineage = reader.array::<u64>("lineage")?;
-    let counts_fit =
-        counts.len() == first.ids.len() && (counts.len()..=item_count).contains(&demand.popularity.counts.len());
-    ensure_fits(counts_fit && !lineage.is_empty(), "items")?;
+    ensure_fits(counts.len() == first.ids.len() && !lineage.is_empty(), "items")?;
     let placer = manifest.content.map(|content| read_placer(reader, vectors, content, first)).transpose()?;
     let likeness = read_likeness(reader, first)?;
     let attributes = catalog::read_attributes(reader, manifest.catalog, item_count)?;
 
     let items = first.ids.len();
     let trained = Trained { record: manifest.record, counts, dynamics, likeness, placer, ..Trained::default() };
+    let demand = read_demand(reader, &trained, manifest.updated_until, item_count)?;
     let mut artifact = Artifact::new(trained, segments, lineage.into(), users, demand.into())?;
     artifact.metadata = manifest.metadata;
     artifact.attributes = attributes;
@@ -136,19 +133,17 @@ fn read_users(reader: Reader, vectors: Matrix, first: &Segment) -> Result<Traine
     Ok(TrainedUsers { ids, vectors, histories: Histories { items, tallies } })
 }
 
-fn read_demand(
-    reader: Reader,
-    dynamics: &Dynamics,
-    trained_counts: &[u32],
-    updated_until: Option<i64>,
-) -> Result<Demand> {
+fn read_demand(reader: Reader, trained: &Trained, updated_until: Option<i64>, item_count: usize) -> Result<Demand> {
+    let dynamics = &trained.dynamics;
     let has_moved = updated_until.is_some();
-    let counts = if has_moved { reader.array("popularity.updated")? } else { memory::copy(trained_counts)? };
+    let counts = if has_moved { reader.array("popularity.updated")? } else { memory::copy(&trained.counts)? };
+    ensure_fits((trained.counts.len()..=item_count).contains(&counts.len()), "items")?;
     let activity = reader.optional_array("activity")?;
     ensure_fits(dynamics.forecaster.is_none() || activity.len() == counts.len(), "trends")?;
     let clock = Clock { now: updated_until.unwrap_or(dynamics.clock.now), ..dynamics.clock };
-    let demand = Demand::new(clock, Paged::from_slice(&activity)?, counts, dynamics.forecaster.as_ref())?;
-    Ok(Demand { has_moved, ..demand })
+    let mut demand = Demand::new(clock, Paged::from_slice(&activity)?, counts, trained.forecasting(), None)?;
+    demand.has_moved = has_moved;
+    Ok(demand)
 }
 
 fn read_projection(reader: Reader, number: usize) -> Result<Projection> {

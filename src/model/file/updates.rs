@@ -6,7 +6,7 @@ use crate::{
     base::{lists::Lists, memory, paged::Paged},
     container::{Reader, Writer},
     data::log::Event,
-    model::{artifact::Artifact, origins::Source},
+    model::{artifact::Artifact, origins::Source, recency::WeightedHistory, users::LaterEvents},
 };
 
 /// Those parts as a file holds them. Users go by their rows, so removed ones leave no gap.
@@ -76,10 +76,12 @@ fn read_later_users(reader: Reader, artifact: &mut Artifact) -> Result<()> {
     let users = &mut artifact.users;
     users.admit(&reader.ids("users.later_ids")?)?;
     ensure_fits([0, users.count()].contains(&events.len()), "users' events")?;
+    let mut history = WeightedHistory::default();
     for (slot, own) in (0..).zip(events.iter()).filter(|(_, own)| !own.is_empty()) {
         reader.job.check()?;
         ensure_fits(own.is_sorted_by_key(Event::by_item), "users' events")?;
-        let later = users.with_seen(slot, memory::collect(own.iter().copied())?, artifact.demand.clock)?;
+        users.load_trained(slot, &mut history)?;
+        let later = LaterEvents::new(&mut history, memory::collect(own.iter().copied())?, artifact.demand.clock)?;
         users.set_events(slot, later)?;
     }
     artifact.recount_audiences(reader.job)

@@ -72,7 +72,7 @@ pub fn place_all_anew(artifact: &mut Artifact, job: &Job) -> Result<()> {
     let added = memory::collect(artifact.first_segment().end_row()..artifact.item_count() as u32)?;
     if place(artifact, &Ids::default(), &added, Merging::All, job)? {
         crowds::recount(artifact)?;
-        earned::apply(artifact, 1)?;
+        earned::for_added(artifact)?;
     }
     Ok(())
 }

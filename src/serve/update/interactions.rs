@@ -47,35 +47,34 @@ pub fn add(artifact: &mut Artifact, sources: &[&Interactions], job: &Job) -> Res
     let item_names =
         |row: u32| if row < first_new_item { artifact.item_id(row) } else { new_items.name(row - first_new_item) };
     let by_user = memory::collect_all(events.chunk_by(|a, b| a.0 == b.0))?;
-    let changes = memory::par_try_collect(by_user.par_iter().map(|own| {
+    let changes = memory::par_try_collect(by_user.par_iter().map_init(WeightedHistory::default, |history, own| {
         job.check()?;
-        UserChange::new(&artifact.users, own, artifact.demand.clock, &item_names)
+        UserChange::new(&artifact.users, own, artifact.demand.clock, &item_names, history)
     }))?;
 
     let new_count: usize = changes.iter().map(|change| change.new_count).sum();
     let mut choices = memory::collect_all(changes.iter().flat_map(|change| change.choices.iter().copied()))?;
-    let mut visits = memory::collect_all(changes.iter().flat_map(|change| change.visits.iter().copied()))?;
-    for change in changes.into_iter().filter(|change| change.new_count > 0) {
-        job.check()?;
-        artifact.users.set_events(change.user, change.later)?;
-    }
-    let trained_items = artifact.first_segment().ids.len();
-    artifact.audiences.add(&mut visits, &artifact.users, trained_items, job)?;
-
     // Rounding makes a sum depend on its order, which this makes the same however the events were cut into updates.
     choices.par_sort_unstable_by_key(|new| (new.choice.event.by_item(), new.choice.is_first));
     let mut chosen = memory::collect(choices.iter().map(|new| new.choice.event.item))?;
     chosen.dedup();
-    let leaves_a_crowd = |&row: &u32| row as usize >= trained_items && artifact.demand.popularity.users(row) == 0;
-    let crowds_change = chosen.iter().any(leaves_a_crowd);
+    let is_added = |row: u32| row >= artifact.first_segment().end_row();
+    let crowds_change = chosen.iter().any(|&row| is_added(row) && artifact.demand.popularity.users(row) == 0);
+
+    // The users' side takes about as long as the items' side does in a large catalog.
+    let mut items_side = artifact.clone();
+    let item_count = artifact.item_count() + new_items.len();
+    let (of_users, of_items) =
+        rayon::join(|| remember(artifact, changes, job), || move_demand(&mut items_side, &choices, item_count, job));
+    of_users.and(of_items)?;
+    artifact.demand = items_side.demand;
+    artifact.segments = items_side.segments;
+
     let items_move = featureless::place(artifact, &new_items, &chosen, Merging::Small, job)?;
-    if !choices.is_empty() {
-        artifact.demand = Arc::new(moved_demand(artifact, &choices, job)?);
-    }
     if crowds_change || items_move {
         crowds::recount(artifact)?;
     }
-    earned::apply(artifact, usize::from(choices.is_empty()))?;
+    earned::for_added(artifact)?;
 
     job.note(format!(
         "{new_count} events added, with {} new users and {} new items; {} were known already",
@@ -86,12 +85,17 @@ pub fn add(artifact: &mut Artifact, sources: &[&Interactions], job: &Job) -> Res
 }
 
 impl UserChange {
-    /// `arrived` are one user's.
-    fn new(users: &Users, arrived: &[(u32, Event)], clock: Clock, item_names: ItemNames) -> Result<Self> {
+    /// `arrived` are one user's. `trained` is room for their history.
+    fn new(
+        users: &Users,
+        arrived: &[(u32, Event)],
+        clock: Clock,
+        item_names: ItemNames,
+        trained: &mut WeightedHistory,
+    ) -> Result<Self> {
         let user = arrived[0].0;
         let earlier = users.events_since_training(user);
-        let mut trained = WeightedHistory::default();
-        users.load_trained(user, &mut trained)?;
+        users.load_trained(user, trained)?;
         trained.items.sort_unstable_by_key(|item| item.row);
 
         let mut events = memory::with_capacity(earlier.len() + arrived.len())?;
@@ -123,25 +127,38 @@ impl UserChange {
         }
         events.sort_unstable_by_key(Event::by_item);
 
-        let earlier_visits = audiences::visits(users, user, earlier, item_names)?;
-        let mut visits = audiences::visits(users, user, &events, item_names)?;
+        users.load_trained(user, trained)?;
+        let earlier_visits = audiences::visits(users, user, trained, earlier, item_names)?;
+        let mut visits = audiences::visits(users, user, trained, &events, item_names)?;
         visits.retain(|visit| {
             let position = earlier_visits.binary_search_by_key(&visit.item, |earlier| earlier.item);
             !position.is_ok_and(|at| earlier_visits[at] == *visit)
         });
         let new_count = events.len() - earlier.len();
-        Ok(Self { user, new_count, later: users.with_seen(user, events, clock)?, choices, visits })
+        Ok(Self { user, new_count, later: LaterEvents::new(trained, events, clock)?, choices, visits })
     }
 }
 
-/// The model's demand after `choices`. Time passes for every item, so all forecasts are made again.
-fn moved_demand(artifact: &Artifact, choices: &[NewChoice], job: &Job) -> Result<Demand> {
+/// Keeps the users' events, and puts the users into their items' audiences.
+fn remember(artifact: &mut Artifact, changes: Vec<UserChange>, job: &Job) -> Result<()> {
+    let mut visits = memory::collect_all(changes.iter().flat_map(|change| change.visits.iter().copied()))?;
+    for change in changes.into_iter().filter(|change| change.new_count > 0) {
+        job.check()?;
+        artifact.users.set_events(change.user, change.later)?;
+    }
+    let trained_items = artifact.first_segment().ids.len();
+    artifact.audiences.add(&mut visits, &artifact.users, trained_items, job)
+}
+
+/// Sets the demand of `item_count` items after `choices`, and the biases that it earns the trained ones.
+fn move_demand(artifact: &mut Artifact, choices: &[NewChoice], item_count: usize, job: &Job) -> Result<()> {
+    if choices.is_empty() {
+        return Ok(());
+    }
     let old = &artifact.demand;
     let now = choices.iter().map(|new| new.choice.event.time).fold(old.clock.now, i64::max);
     let clock = Clock { now, ..old.clock };
-    let mut counts = memory::with_capacity(artifact.item_count())?;
-    counts.extend(&old.popularity.counts);
-    counts.resize(artifact.item_count(), 0);
+    let mut counts = memory::extended(&old.popularity.counts, item_count)?;
     let mut activity = old.activity.clone();
     for &NewChoice { choice, displaced } in choices {
         job.check()?;
@@ -155,6 +172,8 @@ fn moved_demand(artifact: &Artifact, choices: &[NewChoice], job: &Job) -> Result
             }
         }
     }
-    let demand = Demand::new(clock, activity, counts, artifact.trained.dynamics.forecaster.as_ref())?;
-    Ok(Demand { has_moved: true, ..demand })
+    let mut demand = Demand::new(clock, activity, counts, artifact.trained.forecasting(), Some(old))?;
+    demand.has_moved = true;
+    artifact.demand = Arc::new(demand);
+    earned::for_trained(artifact)
 }

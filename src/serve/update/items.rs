@@ -114,7 +114,7 @@ impl Model {
         if !moved.is_empty() {
             artifact.set_segments(merge::with_items(old, moved, Merging::Small, job)?, &new_ids)?;
             crowds::recount(artifact)?;
-            earned::apply(artifact, 1)?;
+            earned::for_added(artifact)?;
         }
         Ok(moved_count)
     }

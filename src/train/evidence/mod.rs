@@ -61,13 +61,12 @@ pub struct SignalScratch {
 }
 
 impl Evidence {
-    /// `demand`, `trends` and `vectors` are the items'.
+    /// `demand` and `vectors` are the items'.
     pub fn new(
         prepared: &Prepared,
         log: &Log,
         choices: &Choices,
         demand: &Popularity,
-        mut trends: Vec<f32>,
         mut vectors: Matrix,
         job: &Job,
     ) -> Result<Self> {
@@ -75,11 +74,12 @@ impl Evidence {
             float::normalize(vector);
         });
         let counts = &demand.counts;
-        let typical = demand.typical();
+        let typical = demand.typical;
         let popularity = memory::collect(counts.iter().map(|&count| (count.max(1) as f32).ln() - typical.users))?;
-        for trend in &mut trends {
-            *trend -= typical.forecast;
-        }
+        // An item that nobody has chosen gets the lowest of the others'.
+        let odds = &demand.forecasts.odds;
+        let lowest = odds.iter().copied().filter(|&odds| odds > 0.0).fold(f32::MAX, f32::min);
+        let trends = memory::collect(odds.iter().map(|odds| odds.max(lowest).ln() - typical.odds))?;
         let links = Links::new(prepared, log, choices, counts, &vectors, job)?;
         Ok(Self { popularity, trends, units: vectors, links })
     }
