@@ -46,6 +46,14 @@ impl Job {
     ///
     /// No thread outlives the call, so a host may fork or unload the library afterwards.
     pub fn run<T: Send>(options: &Options, work: impl FnOnce(&Job) -> Result<T> + Send) -> Result<T> {
+        let mut work = Some(work);
+        let mut outcome = None;
+        Self::run_once(options, &mut |job| outcome = work.take().map(|work| work(job)))?;
+        outcome.unwrap_or_else(|| Err(error!(Internal, "a job ended without a result")))
+    }
+
+    /// It is not generic, so that all calls share one copy of its code.
+    fn run_once(options: &Options, work: &mut (dyn FnMut(&Job) + Send)) -> Result<()> {
         let settings = options.settings()?;
         let thread_count = thread_count(&settings);
         let callback = options.progress.as_ref();
@@ -60,27 +68,24 @@ impl Job {
 
         if thread_count == 1 && threads::can_work_here() {
             job.reports = callback.cloned().map_or(Reports::Dropped, Reports::Called);
-            return threads::work_here(|| work(&job))?;
+            return threads::work_here(&mut || work(&job));
         }
 
         let (sender, receiver) = mpsc::sync_channel(0);
         if callback.is_some() {
             job.reports = Reports::Sent(sender.clone());
         }
-        let mut outcome = None;
-        let outcome_slot = &mut outcome;
         let run_work = move || {
             // Dropping the senders, when the work returns or unwinds, is what ends `deliver_progress`.
             let _sender = sender;
-            *outcome_slot = Some(work(&job));
+            work(&job);
         };
         threads::with_pool(thread_count, |pool| {
             pool.in_place_scope(|scope| {
                 scope.spawn(|_| run_work());
                 deliver_progress(receiver, callback);
             });
-        })?;
-        outcome.unwrap_or_else(|| Err(error!(Internal, "a job ended without a result")))
+        })
     }
 
     /// The same job with other settings and no reports, for a trial inside it.

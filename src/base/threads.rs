@@ -41,7 +41,7 @@ pub fn can_work_here() -> bool {
 }
 
 /// Runs `work` in a pool whose only worker is this thread. It [`can_work_here`].
-pub fn work_here<T>(work: impl FnOnce() -> T) -> Result<T> {
+pub fn work_here(work: &mut dyn FnMut()) -> Result<()> {
     let mut worker = None;
     let pool = ThreadPoolBuilder::new()
         .num_threads(1)
@@ -55,12 +55,10 @@ pub fn work_here<T>(work: impl FnOnce() -> T) -> Result<T> {
     // The worker of a dropped pool returns once its tasks are done.
     drop(pool);
 
-    let mut work = Some(work);
-    let mut outcome = None;
-    let mut run_once = || outcome = work.take().map(|work| panic::catch_unwind(AssertUnwindSafe(work)));
+    let mut outcome = Ok(());
+    let mut catching = || outcome = panic::catch_unwind(AssertUnwindSafe(&mut *work));
     if let Some(worker) = worker {
-        WORK.set(&mut run_once, || worker.run());
+        WORK.set(&mut catching, || worker.run());
     }
-    let outcome = outcome.ok_or_else(|| error!(Internal, "a job ended without a result"))?;
-    Ok(outcome.unwrap_or_else(|panic| panic::resume_unwind(panic)))
+    outcome.map_err(|panic| panic::resume_unwind(panic))
 }

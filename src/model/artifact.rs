@@ -277,8 +277,7 @@ impl Artifact {
         history: &WeightedHistory,
         mut visit: impl FnMut(&HistoryItem, &[Hit]),
     ) {
-        let fresh_count = if self.audiences.is_empty() { 0 } else { FRESHLY_LINKED };
-        let latest = history.chosen().rev().take(fresh_count);
+        let latest = history.chosen().rev().take(self.freshly_linked_count(history));
         for item in latest.clone() {
             self.audiences.prefetch_links(item.row);
         }
@@ -293,6 +292,18 @@ impl Artifact {
                 visit(item, self.fresh_link_weights.score(item.row, links, &self.demand.popularity, &mut scored));
             }
         }
+    }
+
+    /// Items of one time are sorted by row, and added items' rows depend on which came first. So the cut never parts those.
+    #[inline]
+    fn freshly_linked_count(&self, history: &WeightedHistory) -> usize {
+        if self.audiences.is_empty() {
+            return 0;
+        }
+        let mut from_last = history.chosen().rev().skip(FRESHLY_LINKED - 1);
+        let time = from_last.next().map(|last| last.tally.time);
+        let is_tied = |item: &&HistoryItem| Some(item.tally.time) == time && item.row >= self.first_segment().end_row();
+        FRESHLY_LINKED + from_last.take_while(is_tied).count()
     }
 
     /// Visits the evidence that having `row` gives for other items, always in the same order.

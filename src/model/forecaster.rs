@@ -126,8 +126,8 @@ impl Forecaster {
             }
             float::add_scaled(&mut levels, parameters[DIRECT_WEIGHTS][at], input);
         }
-        for unit in 0..HIDDEN {
-            let mut hidden = [parameters[HIDDEN_BIASES][unit]; PAGE];
+        for (unit, &bias) in parameters[HIDDEN_BIASES].iter().enumerate() {
+            let mut hidden = [bias; PAGE];
             for (at, input) in inputs.iter().enumerate() {
                 float::add_scaled(&mut hidden, parameters[at][unit], input);
             }

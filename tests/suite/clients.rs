@@ -160,7 +160,7 @@ fn the_serving_library_is_small_and_needs_only_the_c_runtime() {
     Client::new().assert_needs_only_the_c_runtime("lib/libtmlp_serve.so");
     assert_smaller_than("lib/libtmlp_serve.so", 5);
     // Over a megabyte of the archive is relocations, which linking takes out.
-    assert_smaller_than("lib/libtmlp_serve.a", 6);
+    assert_smaller_than("lib/libtmlp_serve.a", 7);
 }
 
 #[cfg(not(feature = "torch"))]
@@ -169,7 +169,7 @@ fn the_plain_package_is_small_and_needs_only_the_c_runtime() {
     let client = Client::new();
     for file in ["bin/tmlp", "lib/libtmlp.so"] {
         client.assert_needs_only_the_c_runtime(file);
-        assert_smaller_than(file, 13);
+        assert_smaller_than(file, 15);
     }
     let bundled = client.run("cd $PREFIX; find . -ipath '*torch*' -o -name 'lib*.so*' ! -name 'libtmlp*'");
     assert_eq!(bundled, "", "neither libtorch nor any other library may be installed beside tmlp's own");

@@ -60,6 +60,20 @@ fn the_nightly_script_stops_each_kind_of_bad_model() {
 }
 
 #[test]
+fn the_drop_that_must_be_ruled_out_can_be_set() {
+    let folder = folder_in_service();
+    folder.run(&format!("tmlp train --interactions older.tsv {SMALL} --set seed=5 --out rival"));
+    let verdict = |drop: &str| {
+        let gates = ["rival --baseline model.trained", "model.trained --baseline rival"];
+        let gate = |models| format!("tmlp eval {models} --test yesterday.tsv --set max_drop={drop} --json || true");
+        gates.map(|models| folder.json(&gate(models))["may_ship"] == true)
+    };
+
+    assert!(verdict("1").contains(&true));
+    assert!(verdict("0").contains(&false), "two models can't each be sure to be no worse");
+}
+
+#[test]
 fn a_model_that_has_lost_users_is_stopped_even_if_the_test_has_none_of_them() {
     let folder = folder_in_service();
     folder.run("seq 0 599 > gone; tmlp update model.trained --remove-users gone --out fewer");

@@ -117,7 +117,7 @@ impl RandomRules {
             made.conditions.push(condition);
         }
         for _ in 0..*[0, 1, 1, 2, 3].choose(random).unwrap() {
-            let groupings: [(&str, fn(u64) -> Option<u64>); 3] = [("brand", brand), ("aisle", aisle), ("price", price)];
+            let groupings = [("brand", brand as fn(u64) -> Option<u64>), ("aisle", aisle), ("price", price)];
             let (name, group_of) = *groupings.choose(random).unwrap();
             let most = *[1, 2, 9].choose(random).unwrap();
             made.rules.max_per(name, most).unwrap();

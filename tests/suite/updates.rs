@@ -74,9 +74,9 @@ fn scores(model: &Model) -> BTreeMap<(u64, Vec<u8>), f32> {
 fn a_burst_of_choices_makes_an_item_trend_and_time_makes_it_fade() {
     let item = *top(&TIMED, trending(), ITEMS as usize).last().unwrap();
     let burst: Vec<Row> = (0..300).map(|user| Row::new(NEW_USER + user, item, END + user as i64)).collect();
-    let member =
-        (0..USERS).find(|user| user % GROUPS == item % GROUPS && top(&TIMED, Query::user(*user), 30).contains(&item));
-    let score_of = |model: &Model| all_scores(model, Query::user(member.unwrap()))[item as usize];
+    let session = [(item + 1) % ITEMS];
+    let query = Query { history: Some(IdList::Integers(&session)), ..Query::default() };
+    let score_of = |model: &Model| all_scores(model, query)[item as usize];
 
     let hot = told(&TIMED, &burst);
     let later: Vec<Row> = LOG
@@ -87,8 +87,9 @@ fn a_burst_of_choices_makes_an_item_trend_and_time_makes_it_fade() {
     let cooled = told(&hot, &later);
 
     assert_eq!(top(&hot, trending(), 1), [item]);
-    assert_ne!(score_of(&hot), score_of(&TIMED));
-    assert_ne!(top(&cooled, trending(), 1), [item]);
+    assert!(score_of(&hot) > score_of(&TIMED), "{} against {}", score_of(&hot), score_of(&TIMED));
+    let forecast = |model: &Model| all_scores(model, trending())[item as usize];
+    assert!(forecast(&cooled) < forecast(&hot) / 3.0, "{} against {}", forecast(&cooled), forecast(&hot));
     assert_ne!(top(&TIMED, trending(), 1), [item], "the first model must not change");
 }
 
