@@ -12,6 +12,7 @@ use super::{
     record::Record,
     segment::Segment,
     served::Served,
+    signals,
     training_state::StateSource,
     users::Users,
 };
@@ -90,6 +91,8 @@ pub struct Artifact {
     pub origins: Origins,
     /// The items that may be returned. `None` if none has been removed.
     pub on_offer: Option<Arc<RowBits>>,
+    /// `None` for a model without evidence.
+    pub signal_weights: Option<signals::Weights>,
     fresh_link_weights: FreshLinkWeights,
     /// The items that were replaced.
     moved: Arc<HashMap<u32, Location>>,
@@ -123,6 +126,7 @@ impl Artifact {
         demand: Arc<Demand>,
     ) -> Result<Self> {
         Ok(Self {
+            signal_weights: signals::Weights::of(&trained.record.evidence, &trained.counts),
             fresh_link_weights: FreshLinkWeights::of(&trained.record.evidence),
             moved: moved_items(&segments)?.into(),
             trained: trained.into(),

@@ -48,15 +48,8 @@ pub struct Typical {
 
 impl Popularity {
     pub fn new(counts: Vec<u32>, forecasts: Forecasts) -> Result<Self> {
-        let of_counts = |counts: &[u32]| {
-            let mut users = [0.0; SUMMED_AT_ONCE];
-            for (users, &count) in users.iter_mut().zip(counts) {
-                *users = count as f32;
-            }
-            weighted_logs(&users)
-        };
-        let ((typical_users, _), (typical_odds, total_odds)) = rayon::join(
-            || mean_log(counts.chunks(SUMMED_AT_ONCE).map(of_counts)),
+        let (typical_users, (typical_odds, total_odds)) = rayon::join(
+            || typical_users(&counts),
             || mean_log(forecasts.odds.chunks(SUMMED_AT_ONCE).map(weighted_logs)),
         );
         let users_per_odds = (forecasts.users / total_odds).min(f32::MAX.into()) as f32;
@@ -106,6 +99,18 @@ impl Popularity {
         };
         Ok(self.order.get_or_try_init(sort)?)
     }
+}
+
+/// The log of the users of a typical interaction's item, given each item's.
+pub fn typical_users(counts: &[u32]) -> f32 {
+    let of_part = |counts: &[u32]| {
+        let mut users = [0.0; SUMMED_AT_ONCE];
+        for (users, &count) in users.iter_mut().zip(counts) {
+            *users = count as f32;
+        }
+        weighted_logs(&users)
+    };
+    mean_log(counts.chunks(SUMMED_AT_ONCE).map(of_part)).0
 }
 
 /// About the best [`LEADING`] rows, in order: those that beat a score from a sample.

@@ -76,7 +76,7 @@ fn a_burst_of_choices_makes_an_item_trend_and_time_makes_it_fade() {
     let burst: Vec<Row> = (0..300).map(|user| Row::new(NEW_USER + user, item, END + user as i64)).collect();
     let session = [(item + 1) % ITEMS];
     let query = Query { history: Some(IdList::Integers(&session)), ..Query::default() };
-    let score_of = |model: &Model| all_scores(model, query)[item as usize];
+    let place = |model: &Model| top(model, query, ITEMS as usize).iter().position(|&other| other == item).unwrap();
 
     let hot = told(&TIMED, &burst);
     let later: Vec<Row> = LOG
@@ -87,7 +87,7 @@ fn a_burst_of_choices_makes_an_item_trend_and_time_makes_it_fade() {
     let cooled = told(&hot, &later);
 
     assert_eq!(top(&hot, trending(), 1), [item]);
-    assert!(score_of(&hot) > score_of(&TIMED), "{} against {}", score_of(&hot), score_of(&TIMED));
+    assert!(place(&hot) < place(&TIMED) / 2, "place {} after {}", place(&hot), place(&TIMED));
     let forecast = |model: &Model| all_scores(model, trending())[item as usize];
     assert!(forecast(&cooled) < forecast(&hot) / 3.0, "{} against {}", forecast(&cooled), forecast(&hot));
     assert_ne!(top(&TIMED, trending(), 1), [item], "the first model must not change");

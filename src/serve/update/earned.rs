@@ -9,7 +9,7 @@ use std::sync::Arc;
 
 /// `None` without evidence, and until a choice has come: training's own biases stand till then.
 fn weights(artifact: &Artifact) -> Option<signals::Weights> {
-    signals::Weights::of(&artifact.trained.record.evidence).filter(|_| artifact.demand.has_moved)
+    artifact.signal_weights.filter(|_| artifact.demand.has_moved)
 }
 
 pub fn for_trained(artifact: &mut Artifact) -> Result<()> {

@@ -9,14 +9,14 @@ use crate::{
     base::{job::Job, linalg, memory},
     data::assortment::ABSENT,
     kernels::float,
-    model::{artifact::Artifact, exposure::Exposure, origins::Source, segment::Standing, signals},
+    model::{artifact::Artifact, exposure::Exposure, origins::Source, segment::Standing},
 };
 
 /// Without evidence, a vector's length is the mean of this many trained items'.
 const MEASURED_ITEMS: usize = 256;
 
 fn typical_length(artifact: &Artifact) -> f64 {
-    if let Some(weights) = signals::Weights::of(&artifact.trained.record.evidence) {
+    if let Some(weights) = artifact.signal_weights {
         return weights.typical_length().into();
     }
     let trained = artifact.first_segment().index.vectors();
