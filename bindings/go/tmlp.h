@@ -349,8 +349,8 @@ tmlp_status tmlp_features_new(const char *name,
                               struct tmlp_features **out,
                               struct tmlp_error **error);
 
-// Reads .npy, safetensors or Parquet. `items_path` lists each row's id; if it is NULL, ids are row numbers or
-// Parquet's own. libtmlp_serve doesn't read Parquet.
+// Reads an array or a table (docs/input.md). `items_path` lists each row's id; if it is NULL, ids are row numbers or
+// the file's own. libtmlp_serve doesn't read Parquet or .npz.
 tmlp_status tmlp_features_read(const char *name,
                                const char *path,
                                const char *items_path,
@@ -363,7 +363,7 @@ void tmlp_features_free(struct tmlp_features *features);
 // A table of these distinct items, still without columns.
 tmlp_status tmlp_catalog_new(const struct tmlp_ids *items, struct tmlp_catalog **out, struct tmlp_error **error);
 
-// Reads delimited text with a header, or Parquet. libtmlp_serve doesn't read Parquet.
+// Reads any table of docs/input.md. libtmlp_serve doesn't read Parquet.
 tmlp_status tmlp_catalog_read(const char *path,
                               const struct tmlp_options *options,
                               struct tmlp_catalog **out,
@@ -401,7 +401,7 @@ tmlp_status tmlp_dataset_add_interactions(struct tmlp_dataset *dataset,
                                           const int64_t *times,
                                           struct tmlp_error **error);
 
-// Adds a delimited or Parquet table to a part (docs/input.md).
+// Adds a table, or a folder of its parts, to a part of the dataset (docs/input.md).
 tmlp_status tmlp_dataset_read_interactions(struct tmlp_dataset *dataset,
                                            int32_t part,
                                            const char *path,

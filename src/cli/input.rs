@@ -15,7 +15,7 @@ pub struct ContentFiles {
     /// The item id of each feature row; without it, ids are row numbers
     #[arg(long, value_name = "FILE")]
     items: Option<PathBuf>,
-    /// A modality's vectors: .npy, safetensors or Parquet
+    /// A modality's vectors: .npy, .npz, safetensors or a table
     #[arg(long, value_name = "NAME=FILE", value_parser = key_value::<PathBuf>)]
     features: Vec<(String, PathBuf)>,
 }
@@ -59,8 +59,8 @@ impl CatalogFile {
 
 #[derive(Args)]
 pub struct DataFiles {
-    /// Users and their items: delimited text or Parquet
-    #[arg(long, value_name = "FILE")]
+    /// Users and their items: delimited text, JSON lines, Parquet, or a folder of parts
+    #[arg(long, value_name = "FILE", num_args = 1..)]
     interactions: Vec<PathBuf>,
     /// Interactions to choose the epoch by; without them, some are held out
     #[arg(long, value_name = "FILE")]

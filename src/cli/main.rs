@@ -63,6 +63,7 @@ fn run(arguments: &Arguments, started: Instant) -> Result<ExitCode> {
     let console = Console::new(arguments.json, started);
     let pairs = arguments.set.iter().map(|(key, value)| (key.as_str(), value.as_str()));
     let mut options = Options::from_pairs(pairs)?;
+    arguments.check_options_for_files()?;
     let progress_console = console.clone();
     options.set_progress(move |progress| {
         progress_console.show(progress);

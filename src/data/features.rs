@@ -24,7 +24,14 @@ fn check_name(name: &str) -> Result<()> {
 
 fn check_id_count(ids: Option<&Ids>, rows: usize) -> Result<()> {
     if let Some(ids) = ids {
-        ensure!(ids.len() == rows, BadInput, "there are {rows} rows but {} item ids", ids.len());
+        let count = ids.len();
+        ensure!(
+            count != rows + 1,
+            BadInput,
+            "there are {rows} rows but {count} item ids; is the first, \"{}\", a header?",
+            ids.id(0)
+        );
+        ensure!(count == rows, BadInput, "there are {rows} rows but {count} item ids");
     }
     Ok(())
 }

@@ -285,6 +285,10 @@ impl Ids {
         &self.names
     }
 
+    pub fn into_names(self) -> Lists<u8> {
+        self.names
+    }
+
     /// The chosen rows ordered by id, shorter ids first, so that integers come in numeric order.
     pub fn sorted_rows(&self, chosen: impl Fn(u32) -> bool) -> Result<Vec<u32>> {
         let mut rows = memory::with_capacity(self.len())?;

@@ -10,8 +10,10 @@ use crate::{
     container::{Archive, Format, Writer},
     data::{
         read::{
-            columns::{Column, ITEM},
-            table::Table,
+            columns::{Column, Names},
+            names::ITEM,
+            reading::Reading,
+            table::{Content, Expected, Shape, Table},
             value,
         },
         write,
@@ -25,8 +27,9 @@ use std::{
 };
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
-const NEIGHBOR: Column = Column::new("neighbor", &[&["neighborid", "neighbourid"], &["neighbor", "neighbour"]]);
-const WEIGHT: Column = Column::new("weight", &[&["weight"]]);
+const NEIGHBOR: Column =
+    Column::new("neighbor", &[Names::OneOf(&["neighborid", "neighbourid"]), Names::OneOf(&["neighbor", "neighbour"])]);
+const WEIGHT: Column = Column::new("weight", &[Names::OneOf(&["weight"])]);
 const FORMAT: Format = Format { name: "file of neighbours", magic: *b"TMLPNBRS", version: 2 };
 
 #[derive(Serialize, Deserialize)]
@@ -84,7 +87,15 @@ impl ItemGraph {
         let mut items = Ids::default();
         let mut edges = Vec::new();
         let columns = [ITEM, NEIGHBOR, WEIGHT];
-        Table::open(path, columns, columns.len(), None)?.read(job, |[item, other, weight]| {
+        let reading = Reading::new(path, job)?;
+        let table = Table::open(&reading, Expected { shape: Shape::Wide, named: &columns, has_header: None })?;
+        let mut wanted = Vec::new();
+        for (usual, column) in columns.iter().enumerate() {
+            let is_there = !table.header().is_named && usual < table.header().width();
+            wanted.push(Content::ExactId.at(if is_there { usual } else { column.require(table.header())? }));
+        }
+        table.read(&wanted, |row| {
+            let [item, other, weight] = row.cells();
             let weight = value::number(weight, "weight")?;
             ensure!((0.0..=1e6).contains(&weight), BadInput, "the weight {weight} is not between 0 and 1000000");
             edges.try_reserve(1)?;

@@ -3,6 +3,7 @@
 use crate::{
     Id, Ids, Model, Result,
     base::job::Job,
+    ensure,
     model::{attributes::Attribute, training_state::TrainingState},
 };
 use std::sync::Arc;
@@ -19,6 +20,15 @@ pub struct Subject<'a> {
 
 impl<'a> Subject<'a> {
     pub fn new(model: &'a Model, titled_items: &'a Ids, titles: &'a [String], job: &Job) -> Result<Self> {
+        if let Some(first) = titled_items.iter().next() {
+            let own = Id::Bytes(model.artifact.item_id(0));
+            let any_matches = titled_items.iter().any(|id| model.item_row(id).is_some());
+            ensure!(
+                any_matches,
+                Mismatch,
+                "no item has a title: the titles have ids like \"{first}\", the model like \"{own}\""
+            );
+        }
         let training_state = model.artifact.trained.training_state.get_or_warn(job)?;
         let mut by_popularity = model.artifact.demand.popularity.order()?.to_vec();
         by_popularity.retain(|&item| item < model.artifact.first_segment().end_row());

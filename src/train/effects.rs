@@ -5,7 +5,7 @@ use crate::{
     Dataset, ItemGraph, Part, Result,
     base::{
         job::Job,
-        settings::{Pruning, Settings, Split},
+        settings::{FILE_OPTIONS, Pruning, Settings, Split},
     },
     data::split::Splits,
     graph::{Neighborhoods, PRUNING_OPTIONS},
@@ -14,7 +14,7 @@ use crate::{
 use std::collections::BTreeMap;
 
 /// They say where and how fast training runs, or concern other calls, which may share the same options.
-const UNRECORDED: [&str; 20] = [
+const UNRECORDED: [&str; 11] = [
     "threads",
     "device",
     "backend",
@@ -22,15 +22,6 @@ const UNRECORDED: [&str; 20] = [
     "memory_gb",
     "warm_start",
     "checkpoint",
-    "user_column",
-    "item_column",
-    "rating_column",
-    "time_column",
-    "kind_column",
-    "amount_column",
-    "label_column",
-    "vector_column",
-    "header",
     "space",
     "include_seen",
     "max_drop",
@@ -79,7 +70,8 @@ pub fn options_in_effect(training: &Training, job: &Job) -> Result<BTreeMap<Stri
     options.insert("alpha".into(), training.recipe.alignment.map_or(0.0, |alignment| alignment.alpha).to_string());
     options.insert("epochs".into(), training.recipe.stopping.epochs.to_string());
     options.insert("refit".into(), training.recipe.refit_epochs.to_string());
-    options.retain(|key, _| !UNRECORDED.contains(&key.as_str()) && !idle.0.contains_key(key));
+    let is_recorded = |key: &str| !UNRECORDED.contains(&key) && !FILE_OPTIONS.contains(&key);
+    options.retain(|key, _| is_recorded(key) && !idle.0.contains_key(key));
     if was_searched(training.graph)
         && let Some(size) = training.given_graph.and_then(|graph| graph.options.get("neighbors"))
     {

@@ -14,6 +14,7 @@ mod forecast;
 mod fused;
 mod history;
 mod learned_items;
+mod matching;
 mod modalities;
 mod network;
 mod overlap;

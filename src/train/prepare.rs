@@ -5,7 +5,7 @@ use super::{
     device::Processor,
     effects::{self, Training},
     learned_items::LearnedItems,
-    modalities,
+    matching, modalities,
     recipe::{self, Circumstances, Ranking, Recipe},
     start, strengths,
     unsold::Unsold,
@@ -13,7 +13,7 @@ use super::{
     warm_start::WarmStart,
 };
 use crate::{
-    Dataset, Ids, ItemGraph, Result,
+    Dataset, ItemGraph, Result,
     base::{job::Job, memory, memory::TryClone, settings::Pruning},
     data::{
         assortment::{self, ABSENT, Assortment, Modality},
@@ -22,7 +22,6 @@ use crate::{
         strengths::Strengths,
         text,
     },
-    ensure,
     graph::{
         Neighborhoods,
         neighbors::{self, Earlier},
@@ -82,7 +81,7 @@ impl<'a> Prepared<'a> {
         let splits = Splits::new(dataset, &mut items, earlier_log.as_ref(), job)?;
         drop(earlier_log);
         let is_sold = splits.sold_items()?;
-        check_catalog(dataset, &items, &is_sold, job)?;
+        matching::check(dataset, &items, &is_sold, job)?;
         let is_learned = if can_place_unsold(dataset, given_graph, job) { is_sold } else { Vec::new() };
         let precedent = warm_start.as_ref().map(WarmStart::precedent);
         let assortment = Assortment::new(dataset, items, is_learned, precedent, job)?;
@@ -180,24 +179,6 @@ fn can_place_unsold(dataset: &Dataset, given_graph: Option<&ItemGraph>, job: &Jo
     };
     let can_search = |graph: &ItemGraph| !graph.modalities.is_empty() && graph.modalities.iter().all(has_features);
     recipe::is_default_method(&job.settings) && dataset.neighbors().is_empty() && given_graph.is_none_or(can_search)
-}
-
-fn check_catalog(dataset: &Dataset, items: &Ids, is_sold: &[bool], job: &Job) -> Result<()> {
-    let Some(catalog) = dataset.catalog() else { return Ok(()) };
-    let is_listed = |&item: &u32| catalog.items().row(items.id(item)).is_some();
-    let sold = (0..items.len() as u32).filter(|&item| is_sold[item as usize]);
-    let listed = sold.clone().filter(is_listed).count();
-    let unlisted = memory::collect_all(sold.filter(|item| !is_listed(item)))?;
-    let Some(&first) = unlisted.first() else { return Ok(()) };
-    let text = format!(
-        "{} of the {} items in the interactions, such as \"{}\", are not in the catalog, whose first is \"{}\"",
-        unlisted.len(),
-        unlisted.len() + listed,
-        items.id(first),
-        catalog.items().id(0)
-    );
-    ensure!(listed > 0, Mismatch, "{text}");
-    if unlisted.len() > listed { job.warn(text) } else { job.note(text) }
 }
 
 fn attributes_of(dataset: &Dataset, assortment: &Assortment, job: &Job) -> Result<Attributes> {

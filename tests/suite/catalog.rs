@@ -209,9 +209,17 @@ fn a_table_as_people_save_it_gives_the_same_catalog() {
     for (text, pairs) in variants {
         assert_same_file(&model_of(text, pairs), &clean);
     }
-    assert_fails(read_catalog("1,Red kettle\n2,Blue tent\n", ""), ErrorKind::BadInput, "no item column");
+    assert_fails(
+        read_catalog("code,title\nkettle,Red\ntent,Blue\n", ""),
+        ErrorKind::BadInput,
+        "no row names an item column",
+    );
     assert_fails(read_catalog("id,title\n", ""), ErrorKind::BadInput, "no items");
-    assert_fails(read_catalog("id,title\n,Red kettle\n", ""), ErrorKind::BadInput, "line 2: the item is missing");
+    assert_fails(
+        read_catalog("id,title\n,Red kettle\n", ""),
+        ErrorKind::BadInput,
+        "the item is missing in 1 of the 1 rows",
+    );
     assert_fails(read_catalog("id,a,A\n1,2,3\n", ""), ErrorKind::BadInput, "two columns named");
 }
 

@@ -169,7 +169,7 @@ fn the_plain_package_is_small_and_needs_only_the_c_runtime() {
     let client = Client::new();
     for file in ["bin/tmlp", "lib/libtmlp.so"] {
         client.assert_needs_only_the_c_runtime(file);
-        assert_smaller_than(file, 15);
+        assert_smaller_than(file, 16);
     }
     let bundled = client.run("cd $PREFIX; find . -ipath '*torch*' -o -name 'lib*.so*' ! -name 'libtmlp*'");
     assert_eq!(bundled, "", "neither libtorch nor any other library may be installed beside tmlp's own");

@@ -224,8 +224,7 @@ fn bad_input_exits_2_with_the_file_the_line_and_the_cause() {
     folder.run("head -1 train.tsv > empty.tsv");
     folder.run("head -5 items.txt > few.txt");
 
-    folder
-        .assert_exits_2("tmlp train --interactions valid.tsv --out model", "valid.tsv: line 802: the item is missing");
+    folder.assert_exits_2("tmlp train --interactions valid.tsv --out model", "valid.tsv: line 802: there are 1 cells");
     folder.assert_exits_2("tmlp train --interactions empty.tsv --out model", "empty.tsv: there are no interactions");
     folder.assert_exits_2("tmlp train --interactions absent.tsv --out model", "absent.tsv: No such file");
     folder.assert_exits_2(

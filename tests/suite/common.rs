@@ -64,6 +64,19 @@ impl Listener {
     pub fn reports(&self) -> Vec<Progress> {
         self.reports.lock().unwrap().clone()
     }
+
+    /// The notes and warnings as the command prints them: one to a line, warnings after `warning: `.
+    pub fn remarks(&self) -> String {
+        let mut lines = Vec::new();
+        for progress in self.reports() {
+            match progress {
+                Progress::Note(text) => lines.push(text),
+                Progress::Warning(text) => lines.push(format!("warning: {text}")),
+                Progress::Phase { .. } | Progress::Epoch { .. } => {}
+            }
+        }
+        lines.join("\n")
+    }
 }
 
 /// Collects every report, and cancels the call at the first one for which `should_cancel` holds.
@@ -82,19 +95,11 @@ pub fn listening(pairs: &str, should_cancel: impl Fn(&Progress) -> bool + Send +
     Listener { options, reports }
 }
 
-/// Trains, and returns the notes and warnings as the command prints them: one to a line, warnings after `warning: `.
+/// Trains, and returns the [`Listener::remarks`].
 pub fn remarks(dataset: &Dataset, pairs: &str) -> String {
     let listener = listening(pairs, |_| false);
     tmlp::train(dataset, None, &listener.options).unwrap();
-    let mut lines = Vec::new();
-    for progress in listener.reports() {
-        match progress {
-            Progress::Note(text) => lines.push(text),
-            Progress::Warning(text) => lines.push(format!("warning: {text}")),
-            Progress::Phase { .. } | Progress::Epoch { .. } => {}
-        }
-    }
-    lines.join("\n")
+    listener.remarks()
 }
 
 /// The ids of a user, and of an item that the user chose.

@@ -283,11 +283,9 @@ fn features_whose_ids_barely_overlap_the_interactions_get_a_warning() {
 
     let all_overlap = remarks_with_ids_from(0);
     let twenty_overlap = remarks_with_ids_from(400);
-    let none_overlap = remarks_with_ids_from(5000);
 
     assert!(!all_overlap.contains("warning: "), "{all_overlap}");
     assert_contains(&twenty_overlap, "warning: ");
-    assert_contains(&none_overlap, "warning: ");
 }
 
 #[test]

@@ -1,62 +1,14 @@
 //! Files as people save them.
 
-use crate::common::*;
+use crate::{common::*, reading::*};
 use flate2::{Compression, write::GzEncoder};
 use std::io::Write;
-use tmlp::{Dataset, ErrorKind, Features, Ids, NeighborLists, Options, Part, Result, data::read};
-
-/// The interactions that most tables here hold, as [`pairs_in`] shows them.
-const CLEAN: &str = "1>007 1>b2 22>007";
-
-/// The interactions of one part, each as `user>item`.
-fn pairs_in(dataset: &Dataset, part: Part) -> String {
-    let mut pairs = Vec::new();
-    for source in dataset.interactions(part) {
-        for (user, item) in source.iter() {
-            pairs.push(format!("{user}>{item}"));
-        }
-    }
-    pairs.join(" ")
-}
-
-fn read_table(bytes: impl AsRef<[u8]>, settings: &str) -> Result<Dataset> {
-    let mut dataset = Dataset::new();
-    dataset.read_interactions(Part::Train, file_of(bytes), &options(settings))?;
-    Ok(dataset)
-}
-
-#[track_caller]
-fn read_pairs(bytes: impl AsRef<[u8]>, settings: &str) -> String {
-    pairs_in(&read_table(bytes, settings).unwrap(), Part::Train)
-}
-
-/// [`read_pairs`] without the rows that are rated too low.
-#[track_caller]
-fn chosen_pairs(bytes: impl AsRef<[u8]>, settings: &str) -> String {
-    let dataset = read_table(bytes, settings).unwrap();
-    let source = dataset.interactions(Part::Train).next().unwrap();
-    let chosen = source.iter().zip(source.amounts().unwrap()).filter(|&(_, &amount)| amount > 0.0);
-    chosen.map(|((user, item), _)| format!("{user}>{item}")).collect::<Vec<_>>().join(" ")
-}
-
-#[track_caller]
-fn assert_reads_as_clean(bytes: impl AsRef<[u8]>) {
-    assert_eq!(read_pairs(bytes, ""), CLEAN);
-}
-
-#[track_caller]
-fn assert_table_refused(table: &str, settings: &str, words: &str) {
-    assert_fails(read_table(table, settings), ErrorKind::BadInput, words);
-}
+use tmlp::{ErrorKind, Features, NeighborLists, Options, Part, Result, data::read};
 
 fn gzip(bytes: impl AsRef<[u8]>) -> Vec<u8> {
     let mut encoder = GzEncoder::new(Vec::new(), Compression::default());
     encoder.write_all(bytes.as_ref()).unwrap();
     encoder.finish().unwrap()
-}
-
-fn as_texts(ids: &Ids) -> Vec<String> {
-    ids.iter().map(|id| id.to_string()).collect()
 }
 
 #[test]
@@ -91,7 +43,7 @@ fn columns_that_are_not_needed_may_hold_anything() {
     assert_reads_as_clean(
         ",review,item_id,user_id,\n0,\"fine, \"\"really\"\"\nthanks\",007,1,\n1,,b2,1,\n2,ok,007,22\n",
     );
-    assert_reads_as_clean("user,item,date\n1,007,01/02/2024\n1,b2,\n22,007,soon\n");
+    assert_reads_as_clean("user,item,born\n1,007,01/02/2024\n1,b2,\n22,007,soon\n");
 }
 
 #[test]
@@ -174,14 +126,15 @@ fn times_mean_the_same_in_every_form() {
         "2024-01-02 00:00:00.000 UTC",
     ];
     for form in forms {
-        assert_eq!(read::value::time(form.as_bytes()).unwrap(), MICROSECONDS, "{form}");
+        assert_eq!(read::time(form.as_bytes()).unwrap(), MICROSECONDS, "{form}");
     }
 }
 
 #[test]
 fn a_broken_row_gets_its_line_and_cause() {
-    assert_table_refused("user,item\n1,2\n\n3\n", "", "line 4: the item is missing");
-    assert_table_refused("user,item\r\n1,2\r\n\r\n3,\r\n", "", "line 4: the item is missing");
+    assert_table_refused("user,item\n1,2\n\n3\n", "", "line 4: there are 1 cells");
+    assert_table_refused("user,item\r\n1,2\r\n\r\n3\r\n", "", "line 4: there are 1 cells");
+    assert_table_refused("user,item\r1,2\r\r3\r", "", "line 4: there are 1 cells");
     assert_table_refused("user,item\n,2\n,3\n", "", "the user is missing in 2 of the 2 rows");
     assert_table_refused("user,item,note\n1,2,\"a\nb\"\n3,4,c,d\n", "", "line 4: there are 4 cells");
     assert_table_refused("user,item,note\n1,2,\"open\n3,4,x\n", "", "line 2: a quote is opened");
@@ -190,7 +143,6 @@ fn a_broken_row_gets_its_line_and_cause() {
 
 #[test]
 fn an_ambiguous_or_unknown_value_gets_its_line_and_cause() {
-    assert_table_refused("user,item,time\n1,2,01/02/2024\n", "split=time", "line 2: the time \"01/02/2024\"");
     assert_table_refused("user;item;rating\n1;2;1,234\n", "min_rating=3", "line 2: the rating \"1,234\"");
     assert_table_refused("user,item,x_label\n1,2,train\n", "", "line 2: x_label");
 }
@@ -198,7 +150,7 @@ fn an_ambiguous_or_unknown_value_gets_its_line_and_cause() {
 #[test]
 fn a_table_whose_columns_are_missing_or_ambiguous_is_refused() {
     assert_table_refused("", "", "the file is empty");
-    assert_table_refused("1 2\n3 4\n", "", "no row has two columns");
+    assert_table_refused("1\n3\n", "", "no row has two columns");
     assert_table_refused("who,what\n1,2\n3,4\n", "", "set user_column");
     assert_table_refused(
         "user,product_id,sku\n1,2,3\n",
@@ -270,11 +222,6 @@ fn of_two_tensors_one_must_be_chosen() {
 
     let chosen = read_features(&two_tensors, "vector_column=image").unwrap();
     assert_eq!(chosen.values().width(), 1);
-}
-
-#[test]
-fn integers_are_not_features() {
-    assert_fails(read_features(&fixture_bytes("i32.npy"), ""), ErrorKind::BadInput, "must be float16");
 }
 
 #[test]

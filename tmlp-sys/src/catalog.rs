@@ -29,7 +29,7 @@ pub extern "C" fn tmlp_catalog_new(
     })
 }
 
-/// Reads delimited text with a header, or Parquet. libtmlp_serve doesn't read Parquet.
+/// Reads any table of docs/input.md. libtmlp_serve doesn't read Parquet.
 #[unsafe(no_mangle)]
 pub extern "C" fn tmlp_catalog_read(
     path: In<c_char>,

@@ -98,7 +98,7 @@ pub extern "C" fn tmlp_dataset_add_interactions(
     guard(error, || interactions.add_to(dataset, part))
 }
 
-/// Adds a delimited or Parquet table to a part (docs/input.md).
+/// Adds a table, or a folder of its parts, to a part of the dataset (docs/input.md).
 #[unsafe(no_mangle)]
 pub extern "C" fn tmlp_dataset_read_interactions(
     dataset: Out<tmlp_dataset>,

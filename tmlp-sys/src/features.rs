@@ -72,8 +72,8 @@ pub extern "C" fn tmlp_features_new(
     })
 }
 
-/// Reads .npy, safetensors or Parquet. `items_path` lists each row's id; if it is NULL, ids are row numbers or
-/// Parquet's own. libtmlp_serve doesn't read Parquet.
+/// Reads an array or a table (docs/input.md). `items_path` lists each row's id; if it is NULL, ids are row numbers or
+/// the file's own. libtmlp_serve doesn't read Parquet or .npz.
 #[unsafe(no_mangle)]
 pub extern "C" fn tmlp_features_read(
     name: In<c_char>,

@@ -19,6 +19,27 @@ const STRENGTH_RANGE: RangeInclusive<f64> = -1000.0..=1000.0;
 /// An unknown key is cut to this many characters, so that a huge one can't flood the message.
 const SHOWN_KEY_CHARS: usize = 64;
 
+/// The options that say how a file is read.
+pub const FILE_OPTIONS: [&str; 12] = [
+    "user_column",
+    "item_column",
+    "rating_column",
+    "time_column",
+    "kind_column",
+    "amount_column",
+    "label_column",
+    "title_column",
+    "vector_column",
+    "header",
+    "day_first",
+    "exact_ids",
+];
+
+/// The option and the file of a key such as `item_column@products.csv`.
+pub fn option_for_file(key: &str) -> Option<(&str, &str)> {
+    key.split_once('@').filter(|(option, file)| FILE_OPTIONS.contains(option) && !file.is_empty())
+}
+
 impl Settings {
     /// The defaults, then those of the chosen model and preset, then what the caller set.
     pub fn resolve(given: &BTreeMap<String, String>) -> Result<Self> {
@@ -53,6 +74,10 @@ impl Settings {
 
     /// Sets one option from its text.
     pub fn set(&mut self, key: &str, text: &str) -> Result<()> {
+        if let Some((option, _)) = option_for_file(key) {
+            // It is only checked here. The reader of that file finds it among those that were given.
+            return Self::default().set(option, text);
+        }
         match key.split_once('.') {
             Some(("weight", name)) if !name.is_empty() => {
                 let weight = parse(key, text, Some(WEIGHT_RANGE))?;

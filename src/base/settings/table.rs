@@ -44,24 +44,30 @@ settings! {
         memory_gb: Auto<f64> = "auto", 0.0..=1e6;
     }
     "Input" {
-        /// The name of the user column. `auto` looks for the usual names.
+        /// The name of the user column, or its position from 1. `auto` looks for the usual names. For one file alone, follow this or any of the next eleven keys with `@FILE`.
         user_column: Auto<String> = "auto";
-        /// The name of the item column, also in Parquet features.
+        /// The same for the item column, also of lists, catalogs and features that have it.
         item_column: Auto<String> = "auto";
-        /// The name of the rating column. For this and the next four, `none` ignores the column.
+        /// The rating column. For this and the next four, `none` ignores the column.
         rating_column: Auto<String> = "auto";
-        /// The name of the time column.
+        /// The time column.
         time_column: Auto<String> = "auto";
-        /// The name of the column with the kind of each event, such as view, cart or purchase.
+        /// The column with the kind of each event, such as view, cart or purchase.
         kind_column: Auto<String> = "auto";
-        /// The name of the column with a quantity or a weight for each event.
+        /// The column with a quantity or a weight for each event.
         amount_column: Auto<String> = "auto";
-        /// The name of the column that is 1 for a choice, and 0 for an item that was only shown.
+        /// The column that is 1 for a choice, and 0 for an item that was only shown.
         label_column: Auto<String> = "auto";
-        /// The Parquet column or safetensors tensor that holds the features. `auto` takes the only one that could.
+        /// The title column of `tmlp report --titles`.
+        title_column: Auto<String> = "auto";
+        /// The column, array or tensor that holds the features, or how the names of a wide table's columns start. `auto` takes the only one that could.
         vector_column: Auto<String> = "auto";
         /// Whether a table of interactions has a header.
         header: Auto<bool> = "auto";
+        /// Whether a date such as 01/02/2024 has the day first. With `auto`, a day above 12 must settle it.
+        day_first: Auto<bool> = "auto";
+        /// Takes ids as they are written, so that `17850.0` is not 17850, and `NULL` or `[1, 2]` is an id too.
+        exact_ids: bool = "false";
         /// Items rated lower than this count as seen, but not as chosen. With `auto`, every rating above zero is a choice.
         min_rating: Auto<f64> = "auto", -1e18..=1e18;
         /// An event's strength grows as its quantity, or else its rating, to this power. `auto` learns it.

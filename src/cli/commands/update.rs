@@ -25,7 +25,7 @@ struct ItemArgs {
 #[derive(Args, Default)]
 struct EventArgs {
     /// New events, in any form that training takes
-    #[arg(long, value_name = "FILE")]
+    #[arg(long, value_name = "FILE", num_args = 1..)]
     interactions: Vec<PathBuf>,
     /// Items never to return again: one id to a line, or a table with an item column
     #[arg(long, value_name = "FILE")]

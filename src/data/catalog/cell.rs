@@ -1,6 +1,9 @@
 //! The values in a catalog's cells, and in the conditions that are compared with them.
 
-use crate::{base::settings::Role, data::read::value};
+use crate::{
+    base::settings::Role,
+    data::read::{self, value},
+};
 
 /// What separates the labels of a list.
 pub const SEPARATOR: u8 = b'|';
@@ -24,7 +27,7 @@ pub fn labels(list: &[u8]) -> impl Iterator<Item = &[u8]> + Clone {
 pub fn as_number(cell: &[u8], role: Role) -> Option<f64> {
     match role {
         Role::Flag => flag(cell).map(f64::from),
-        Role::Date => value::time(cell).ok().map(|microseconds| microseconds as f64 / 1e6),
+        Role::Date => read::time(cell).ok().map(|microseconds| microseconds as f64 / 1e6),
         _ => amount(cell),
     }
 }

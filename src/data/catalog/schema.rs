@@ -6,7 +6,7 @@ use crate::{
     base::{job::Job, limits, linalg, settings::Role},
     data::{
         read::{
-            columns::{TITLE, simplified},
+            names::{TITLE, simplified},
             value,
         },
         text::words,
@@ -84,7 +84,7 @@ impl Schema {
         let mut free: Vec<&mut ColumnRole> = self.columns.iter_mut().filter(can_be_title).collect();
         let names: Vec<String> = free.iter().map(|column| column.name.clone()).collect();
         let first_text = free.iter().position(|column| column.role == Role::Text);
-        if let Some(at) = TITLE.matches(&names).first().copied().or(first_text) {
+        if let Some(at) = TITLE.name_among(&names).or(first_text) {
             free[at].role = Role::Title;
         }
     }

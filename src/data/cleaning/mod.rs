@@ -58,7 +58,6 @@ impl CleanLog {
         }
         events.retain(|event| is_kept.users[event.user as usize] && is_kept.items[event.item as usize]);
 
-        let content_item_count = items.len();
         let mut users = Ids::default();
         let user_rows = renumber(&raw_users, &is_kept.users, &mut users)?;
         let item_rows = renumber(&raw_items, &is_kept.items, items)?;
@@ -77,13 +76,12 @@ impl CleanLog {
         ))?;
         if unchosen_count > 0 {
             job.note(format!(
-                "{unchosen_count} interactions count as seen, but not as chosen: dislikes, low ratings and the like"
+                "{unchosen_count} interactions count as seen, but not as chosen: cancellations, dislikes, low ratings and the like"
             ))?;
         }
         if left_out > 0 {
             job.note(format!("core={core} leaves out {left_out} interactions"))?;
         }
-        warn_if_ids_barely_overlap(items, content_item_count, item_count, job)?;
         Ok(Self { users, events, kinds, has_times })
     }
 }
@@ -96,22 +94,4 @@ fn renumber(old: &Ids, is_kept: &[bool], new: &mut Ids) -> Result<Vec<u32>> {
         new_rows[row as usize] = new.intern(old.id(row))?;
     }
     Ok(new_rows)
-}
-
-/// If the items with content and the items with interactions share less than half of the smaller set, the two were
-/// probably given different kinds of id. The first `with_content` of `items` are those with content.
-fn warn_if_ids_barely_overlap(items: &Ids, with_content: usize, with_interactions: usize, job: &Job) -> Result<()> {
-    let without_content = items.len() - with_content;
-    let shared = with_interactions - without_content;
-    let smaller_set = with_interactions.min(with_content);
-    if 2 * shared >= smaller_set {
-        return Ok(());
-    }
-    let content_example = items.id(0);
-    let interaction_example = items.id(with_content as u32);
-    job.warn(format!(
-        "only {shared} of the {with_interactions} items in the interactions have features: \
-         the features have ids like \"{content_example}\", the interactions like \"{interaction_example}\". \
-         Does the list of item ids belong to these features?"
-    ))
 }

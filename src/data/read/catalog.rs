@@ -1,15 +1,20 @@
 //! A catalog from a table, in which an item may have many rows, as it has in an export of sales.
 
 use super::{
-    columns::{CATALOG_ITEM, Column},
-    content::run_on_file,
-    table::WholeTable,
+    columns::Column,
+    id_column,
+    names::{self, LISTED_ITEM},
+    reading::Reading,
+    spelling::{self, NOT_UTF_8},
+    table::{Content, Shape, Wanted},
+    times::{self, TimeColumn},
+    value,
 };
 use crate::{
     Catalog, Id, Ids, Options, Result,
-    base::{job::Job, lists::Lists, settings::Role},
+    base::{limits, lists::Lists, settings::Role},
     data::catalog::cell,
-    ensure,
+    ensure, error,
 };
 use std::path::Path;
 
@@ -20,66 +25,134 @@ const ROWS_PER_ITEM_IN_A_LOG: usize = 3;
 const LEAST_AGREEMENT: f64 = 0.45;
 
 impl Catalog {
-    /// Reads delimited text with a header, or Parquet. An item with several rows takes each column's commonest value.
+    /// Reads a table. An item with several rows takes each column's commonest value.
     pub fn read(path: impl AsRef<Path>, options: &Options) -> Result<Self> {
-        let path = path.as_ref();
-        run_on_file(path, options, |job| read(path, job))
+        Reading::run(path.as_ref(), options, |reading| CatalogRows::read(reading)?.merge(reading))
     }
 }
 
-fn item_column(job: &Job) -> Column<'_> {
-    match job.settings.roles.iter().find(|&(_, &role)| role == Role::Item) {
-        Some((name, _)) => Column { chosen: Some(name), ..CATALOG_ITEM },
-        // That option may be meant for the interactions alone.
-        None => Column { falls_back: true, ..CATALOG_ITEM.named(&job.settings.item_column) },
+fn item_column<'a>(reading: &'a Reading) -> Column<'a> {
+    match reading.settings.roles.iter().find(|&(_, &role)| role == Role::Item) {
+        Some((name, _)) => Column { chosen: Some(name), ..LISTED_ITEM },
+        None => reading.shared(LISTED_ITEM, &reading.settings.item_column),
     }
 }
 
-fn read(path: &Path, job: &Job) -> Result<Catalog> {
-    let table = WholeTable::open(path, item_column(job))?;
-    let names = table.names().to_vec();
-    let item_position = table.key_position();
-    let mut items = Ids::default();
-    let mut item_of_row = Vec::new();
-    let mut columns = vec![Lists::default(); names.len()];
-    table.read(job, |position, text| {
-        if position != item_position {
-            return columns[position].push(cell::cleaned(text));
+/// A table's rows as they are.
+struct CatalogRows {
+    items: Ids,
+    item_of_row: Vec<u32>,
+    /// The other columns, with their names.
+    columns: Vec<(String, Lists<u8>)>,
+}
+
+impl CatalogRows {
+    fn read(reading: &Reading) -> Result<Self> {
+        let (table, item_position) = id_column::open(reading, item_column(reading), Shape::List)?;
+        let header = table.header();
+        ensure!(header.width() <= limits::COLUMNS + 1, Limit, "there are more than {} columns", limits::COLUMNS);
+        reading.job.note(format!("catalog: {}", table.describe(item_position, "item")?))?;
+
+        let id = if reading.settings.exact_ids { Content::ExactId } else { Content::Id };
+        let mut wanted: Vec<Wanted> = vec![id.at(item_position)];
+        let mut columns = Vec::new();
+        let has_header = header.names.iter().any(|name| !name.is_empty());
+        // Above ids that are words, a header would pass for a product.
+        let surely_has_none = reading.own_header() == Some(false) || table.sample(item_position)?.is_numbers();
+        ensure!(
+            has_header || surely_has_none,
+            BadInput,
+            "no row names an item column; set {} to its name, or {}=false if there is no header",
+            reading.own_key("item_column"),
+            reading.own_key("header")
+        );
+        for (position, name) in header.names.iter().enumerate() {
+            // A column without a name is the row numbers of pandas or R, or follows a trailing delimiter.
+            let is_index = has_header && names::is_row_index(name) && (position == 0 || name != "index");
+            if position != item_position && !is_index {
+                wanted.push(Content::Labels.at(position));
+                columns.push((
+                    if has_header { name.clone() } else { format!("column{}", position + 1) },
+                    Lists::default(),
+                ));
+            }
         }
-        ensure!(!text.is_empty(), BadInput, "the item is missing");
-        item_of_row.try_reserve(1)?;
-        item_of_row.push(items.intern(Id::Bytes(text))?);
-        Ok(())
-    })?;
-    if let Some(first) = items.iter().next() {
-        job.note(format!("catalog: {:?} is the item, such as \"{first}\"", names[item_position]))?;
+
+        let mut rows = Self { items: Ids::default(), item_of_row: Vec::new(), columns };
+        let mut without_item = 0;
+        table.read(&wanted, |row| {
+            if row.cell(0).is_empty() {
+                without_item += 1;
+                return Ok(());
+            }
+            rows.item_of_row.try_reserve(1)?;
+            rows.item_of_row.push(rows.items.intern(Id::Bytes(row.cell(0)))?);
+            for (column, (_, cells)) in (1..).zip(&mut rows.columns) {
+                cells.push(cell::cleaned(row.cell(column)))?;
+            }
+            Ok(())
+        })?;
+        reading.report_left_out("item", without_item, without_item + rows.item_of_row.len())?;
+
+        if let Some(respelled) = spelling::as_integers(&rows.items, "item", reading)? {
+            rows.items = respelled.ids;
+            for item in &mut rows.item_of_row {
+                *item = respelled.rows[*item as usize];
+            }
+        }
+        Ok(rows)
     }
 
-    let rows_by_item = Lists::group(items.len(), item_of_row.iter().copied().zip(0u32..))?;
-    let is_a_log = item_of_row.len() > ROWS_PER_ITEM_IN_A_LOG * items.len();
-    let mut catalog = Catalog::new(items)?;
-    for (position, (name, cells)) in names.iter().zip(columns).enumerate() {
-        // A column without a name is the row numbers of pandas or R, or follows a trailing delimiter.
-        if position == item_position || name.is_empty() {
-            continue;
+    fn merge(self, reading: &Reading) -> Result<Catalog> {
+        let job = reading.job;
+        let rows_by_item = Lists::group(self.items.len(), self.item_of_row.iter().copied().zip(0u32..))?;
+        let is_a_log = self.item_of_row.len() > ROWS_PER_ITEM_IN_A_LOG * self.items.len();
+        let mut catalog = Catalog::new(self.items)?;
+        for (name, cells) in self.columns {
+            job.check()?;
+            let merged = MergedColumn::of(&cells, &rows_by_item)?;
+            let given = job.settings.roles.iter().find(|(given, _)| given.eq_ignore_ascii_case(&name));
+            if is_a_log && merged.agreement() < LEAST_AGREEMENT && given.is_none() {
+                job.note(format!("catalog: {name:?} is not used, since it changes from row to row of an item"))?;
+                continue;
+            }
+            if merged.conflicts > 0 {
+                let count = merged.conflicts;
+                let text = format!(
+                    "catalog: {count} items have several values of {name:?}; each takes its commonest, or its last"
+                );
+                if is_a_log { job.note(text)? } else { job.warn(text)? }
+            }
+            if given.is_some_and(|(_, &role)| role == Role::Ignore) {
+                catalog.add_column(&name, merged.cells)?;
+                continue;
+            }
+            if let Some(text) = merged.cells.iter().find(|cell| std::str::from_utf8(cell).is_err()) {
+                return Err(error!(BadInput, "{} in the column {name:?} {NOT_UTF_8}", value::quoted(text)));
+            }
+            let dates = as_iso_dates(&merged.cells, reading).map_err(|error| error.at(format_args!("{name:?}")))?;
+            catalog.add_column(&name, dates.unwrap_or(merged.cells))?;
         }
-        job.check()?;
-        let merged = MergedColumn::of(&cells, &rows_by_item)?;
-        let is_given = job.settings.roles.keys().any(|given| given.eq_ignore_ascii_case(name));
-        if is_a_log && merged.agreement() < LEAST_AGREEMENT && !is_given {
-            job.note(format!("catalog: {name:?} is not used, since it changes from row to row of an item"))?;
-            continue;
-        }
-        if merged.conflicts > 0 {
-            let count = merged.conflicts;
-            let text = format!(
-                "catalog: {count} items have several values of {name:?}; each takes its commonest, or its last"
-            );
-            if is_a_log { job.note(text)? } else { job.warn(text)? }
-        }
-        catalog.add_column(name, merged.cells)?;
+        Ok(catalog)
     }
-    Ok(catalog)
+}
+
+/// A catalog's cells are read one by one, but only the whole column tells whether 01/02/2024 has the day first.
+fn as_iso_dates(cells: &Lists<u8>, reading: &Reading) -> Result<Option<Lists<u8>>> {
+    let filled = || cells.iter().filter(|cell| !cell.is_empty());
+    let is_date = |cell: &[u8]| cell.contains(&b'/') || cell.contains(&b'-');
+    let mut column = TimeColumn::new(reading.settings.day_first.0);
+    let are_dates = filled().all(|cell| is_date(cell) && column.push(cell).is_ok());
+    if !are_dates || filled().all(|cell| times::time(cell).is_ok()) {
+        return Ok(None);
+    }
+    let mut times = column.finish()?.into_iter();
+    let mut dates = Lists::default();
+    for cell in cells.iter() {
+        let time = if cell.is_empty() { None } else { times.next() };
+        dates.push(time.map(times::iso).unwrap_or_default().as_bytes())?;
+    }
+    Ok(Some(dates))
 }
 
 /// A column with one cell for each item.

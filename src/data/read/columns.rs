@@ -1,106 +1,106 @@
-//! Finding columns by the names that people give them.
+//! Finding a column by its name or its position.
 
+use super::names;
 use crate::{Error, Result, base::settings::Auto, ensure, error};
 
 /// The roles that have an option, such as `user_column`, to name their column.
-const ROLES_WITH_AN_OPTION: [&str; 7] = ["user", "item", "rating", "time", "kind", "amount", "label"];
+const ROLES_WITH_AN_OPTION: [&str; 8] = ["user", "item", "rating", "time", "kind", "amount", "label", "title"];
+/// The value of an option such as `time_column` that ignores the column.
+const NONE: &str = "none";
 /// An error message lists no more of a header than this, since the "header" may be any line of any file.
 const LISTED_NAMES: usize = 20;
 const LISTED_NAME_CHARS: usize = 40;
 
+/// A table's columns.
+#[derive(Debug, Clone, Default)]
+pub struct Header {
+    /// One for each column. They are empty in a table without a header, and numbers where pandas has made them up.
+    pub names: Vec<String>,
+    /// Whether the names say what the columns are.
+    pub is_named: bool,
+    /// Whether the first column holds the row names of pandas or R.
+    pub has_index: bool,
+}
+
+impl Header {
+    pub fn named(names: Vec<String>) -> Self {
+        let has_index = names.len() > 1 && names::is_row_index(&names[0]);
+        // A table that had no names gets `0`, `V1`, `_c0` or `column0` from the program that wrote it.
+        let is_made_up = |name: &String| {
+            let stem = name.trim_end_matches(|letter: char| letter.is_ascii_digit());
+            stem.len() < name.len() && ["", "V", "X", "_c", "column", "column_"].contains(&stem)
+        };
+        let is_named = !names[usize::from(has_index)..].iter().all(is_made_up);
+        Self { names, is_named, has_index }
+    }
+
+    pub fn unnamed(width: usize) -> Self {
+        Self { names: vec![String::new(); width], is_named: false, has_index: false }
+    }
+
+    pub fn width(&self) -> usize {
+        self.names.len()
+    }
+
+    /// The positions after the index.
+    pub fn data_columns(&self) -> std::ops::Range<usize> {
+        usize::from(self.has_index)..self.width()
+    }
+
+    /// What messages call a column.
+    pub fn label(&self, position: usize) -> String {
+        match self.names[position].as_str() {
+            "" => format!("column {}", position + 1),
+            name => format!("{name:?}"),
+        }
+    }
+
+    /// The columns, for the end of "there is no such column".
+    pub fn listed(&self) -> String {
+        if self.names.iter().all(String::is_empty) {
+            return format!("among the {} of this table, which has no header", self.width());
+        }
+        let shorten = |name: &String| name.chars().take(LISTED_NAME_CHARS).collect();
+        let listed: Vec<String> = self.names.iter().take(LISTED_NAMES).map(shorten).collect();
+        format!("among {listed:?}")
+    }
+}
+
+/// Names that are equally likely for a column.
+#[derive(Debug, Clone, Copy)]
+pub enum Names {
+    /// As [`names::simplified`] gives them.
+    OneOf(&'static [&'static str]),
+    /// It is given a name's [`names::words`].
+    Rule(fn(&[String]) -> bool),
+}
+
+impl Names {
+    fn accepts(self, words: &[String]) -> bool {
+        match self {
+            Self::OneOf(names) => names.contains(&words.concat().as_str()),
+            Self::Rule(accepts) => accepts(words),
+        }
+    }
+}
+
 /// A column that a reader wants.
 #[derive(Debug, Clone, Copy)]
 pub struct Column<'a> {
-    /// What error messages call it.
+    /// What messages call it.
     pub role: &'static str,
-    /// Its usual names, in lower case and without punctuation. They come in groups, the likeliest first: a match in an
-    /// earlier group wins, and two matches within a group are ambiguous.
-    pub names: &'static [&'static [&'static str]],
+    /// Its usual names, the likeliest first. Two columns that are equally likely are ambiguous.
+    pub names: &'static [Names],
     pub required: bool,
-    /// The caller's own name for it, which replaces `names`.
+    /// The caller's own name for it, or its position from 1, which replaces `names`.
     pub chosen: Option<&'a str>,
-    /// Whether the usual names count after all, in a table that lacks the chosen one.
+    /// Whether the usual names count after all, in a table that has no column of the chosen name.
     pub falls_back: bool,
 }
 
-pub const USER: Column = Column::new(
-    "user",
-    &[
-        &["userid"],
-        &["user", "users", "uid", "customerid", "reviewerid", "visitorid", "memberid", "clientid", "accountid"],
-        &["customer", "visitor", "member", "username", "useridx"],
-        &["sessionid", "session"],
-    ],
-);
-
-pub const ITEM: Column = Column::new(
-    "item",
-    &[
-        &["itemid"],
-        &[
-            "item",
-            "items",
-            "iid",
-            "productid",
-            "movieid",
-            "asin",
-            "sku",
-            "articleid",
-            "bookid",
-            "trackid",
-            "songid",
-            "videoid",
-        ],
-        &["product", "movie", "parentasin", "isbn", "artistid", "businessid", "stockcode", "itemidx"],
-    ],
-);
-
-/// In a table of items, a bare `id` is the item's.
-pub const CATALOG_ITEM: Column = Column { names: &[ITEM.names[0], &["id"], ITEM.names[1], ITEM.names[2]], ..ITEM };
-
-/// And in a table of users, the user's.
-pub const LISTED_USER: Column =
-    Column { names: &[USER.names[0], &["id"], USER.names[1], USER.names[2], USER.names[3]], ..USER };
-
-pub const TITLE: Column = Column::new(
-    "title",
-    &[&["title"], &["name", "itemtitle", "itemname", "productname", "producttitle", "movietitle"]],
-);
-
-pub const RATING: Column = Column::new("rating", &[&["rating"], &["ratings", "overall", "stars", "score"]]).optional();
-
-pub const TIME: Column = Column::new(
-    "time",
-    &[
-        &["timestamp"],
-        &["time", "datetime", "ts", "unixreviewtime", "eventtime", "createdat"],
-        &["date", "eventdate", "orderdate", "invoicedate"],
-    ],
-)
-.optional();
-
-pub const KIND: Column = Column::new(
-    "kind",
-    &[
-        &["eventtype", "eventkind", "actiontype", "interactiontype", "behaviortype", "behaviourtype"],
-        &["event", "eventname", "action", "behavior", "behaviour", "interaction"],
-        &["kind"],
-    ],
-)
-.optional();
-
-pub const AMOUNT: Column =
-    Column::new("amount", &[&["quantity", "qty"], &["strength", "playcount", "plays", "count"], &["weight"]])
-        .optional();
-
-pub const LABEL: Column = Column::new("label", &[&["label"], &["clicked", "click", "isclick"], &["liked"]]).optional();
-
-/// The value of an option such as `time_column` that ignores the column.
-const NONE: &str = "none";
-
 impl<'a> Column<'a> {
     /// A required column.
-    pub const fn new(role: &'static str, names: &'static [&'static [&'static str]]) -> Self {
+    pub const fn new(role: &'static str, names: &'static [Names]) -> Self {
         Self { role, names, required: true, chosen: None, falls_back: false }
     }
 
@@ -108,14 +108,12 @@ impl<'a> Column<'a> {
         Self { required: false, ..self }
     }
 
-    /// Applies an option such as `user_column`. A column that the caller names is required.
+    /// Applies an option such as `user_column`.
     pub fn named(self, option: &'a Auto<String>) -> Self {
-        let chosen = option.0.as_deref();
-        if chosen == Some(NONE) && !self.required {
-            return Self { names: &[], ..self };
+        match option.0.as_deref() {
+            Some(NONE) if !self.required => Self { names: &[], ..self },
+            chosen => Self { chosen, ..self },
         }
-        let required = self.required || chosen.is_some();
-        Self { chosen, required, ..self }
     }
 
     /// Whether the caller has said to ignore it.
@@ -123,78 +121,100 @@ impl<'a> Column<'a> {
         self.names.is_empty() && self.chosen.is_none()
     }
 
-    /// The positions in `header` of the best matches. More than one means that the column is ambiguous.
-    pub fn matches(&self, header: &[String]) -> Vec<usize> {
-        if let Some(chosen) = self.chosen {
-            let exact = positions_where(header, |name| name == chosen);
-            if !exact.is_empty() {
-                return exact;
-            }
-            let chosen = simplified(chosen);
-            let similar = positions_where(header, |name| simplified(name) == chosen);
-            if !similar.is_empty() || !self.falls_back {
-                return similar;
-            }
-        }
-        for group in self.names {
-            let found = positions_where(header, |name| group.contains(&simplified(name).as_str()));
-            if !found.is_empty() {
-                return found;
-            }
-        }
-        Vec::new()
+    /// The caller's choice, if that is a number.
+    pub fn chosen_number(&self) -> Option<usize> {
+        self.chosen?.parse().ok()
     }
 
-    /// The column's position in `header`, or `None` if it is optional and absent.
-    pub fn find(&self, header: &[String]) -> Result<Option<usize>> {
-        match self.matches(header)[..] {
-            [position] => Ok(Some(position)),
-            [] if self.required => Err(self.missing_from(header)),
-            [] => Ok(None),
-            [first, second, ..] => Err(self.ambiguous_between(&header[first], &header[second])),
+    /// The position of the first of `cells` that would name this column, if they were a header.
+    pub fn name_among(&self, cells: &[String]) -> Option<usize> {
+        if self.chosen.is_some() && self.chosen_number().is_none() {
+            let chosen = self.chosen_among(cells);
+            if !chosen.is_empty() || !self.falls_back {
+                return chosen.first().copied();
+            }
+        }
+        self.usual_among(cells).next().map(|positions| positions[0])
+    }
+
+    fn chosen_among(&self, header: &[String]) -> Vec<usize> {
+        let Some(chosen) = self.chosen else { return Vec::new() };
+        let exact = positions_where(header, |name| !name.is_empty() && name == chosen);
+        let simple = names::simplified(chosen);
+        if !exact.is_empty() || simple.is_empty() {
+            return exact;
+        }
+        positions_where(header, |name| names::simplified(name) == simple)
+    }
+
+    /// The positions that have a usual name, in groups of equally likely ones, the likeliest first.
+    pub fn usual_among(&self, header: &[String]) -> impl Iterator<Item = Vec<usize>> {
+        let words: Vec<Vec<String>> = header.iter().map(|name| names::words(name)).collect();
+        let groups = self.names.iter().map(move |names| positions_where(&words, |words| names.accepts(words)));
+        groups.filter(|positions| !positions.is_empty())
+    }
+
+    /// The position that the caller chose, or else the one with the likeliest name.
+    pub fn find(&self, header: &Header) -> Result<Option<usize>> {
+        let mut found = self.chosen_among(&header.names);
+        if found.is_empty() && (self.chosen.is_none() || self.falls_back) {
+            found = self.usual_among(&header.names).next().unwrap_or_default();
+        }
+        if !found.is_empty() {
+            return self.only_one(&found, header).map(Some);
+        }
+        match self.chosen_number() {
+            Some(number @ 1..) if number <= header.width() => Ok(Some(number - 1)),
+            _ if self.chosen.is_none() || self.falls_back => Ok(None),
+            _ => Err(self.missing_from(header)),
         }
     }
 
-    fn missing_from(&self, header: &[String]) -> Error {
+    /// As [`Self::find`], for a column that must be there.
+    pub fn require(&self, header: &Header) -> Result<usize> {
+        self.find(header)?.ok_or_else(|| self.missing_from(header))
+    }
+
+    pub fn only_one(&self, positions: &[usize], header: &Header) -> Result<usize> {
+        if let [first, second, ..] = *positions {
+            let [first, second] = [first, second].map(|position| header.label(position));
+            return Err(error!(
+                BadInput,
+                "both {first} and {second} could be the {} column{}",
+                self.role,
+                self.advice()
+            ));
+        }
+        Ok(positions[0])
+    }
+
+    pub fn missing_from(&self, header: &Header) -> Error {
         let wanted = match self.chosen {
-            Some(name) => format!("column {name:?}"),
-            None => format!("{} column", self.role),
+            Some(name) if !self.falls_back => format!("column {name:?}"),
+            _ => format!("{} column", self.role),
         };
-        let shorten = |name: &String| name.chars().take(LISTED_NAME_CHARS).collect();
-        let listed: Vec<String> = header.iter().take(LISTED_NAMES).map(shorten).collect();
-        error!(BadInput, "there is no {wanted} among {listed:?}{}", self.advice())
-    }
-
-    fn ambiguous_between(&self, first: &str, second: &str) -> Error {
-        error!(BadInput, "both {first:?} and {second:?} could be the {} column{}", self.role, self.advice())
+        error!(BadInput, "there is no {wanted} {}{}", header.listed(), self.advice())
     }
 
     /// The end of an error message: the option that would settle the matter, if there is one.
     fn advice(&self) -> String {
-        if ROLES_WITH_AN_OPTION.contains(&self.role) { format!("; set {}_column", self.role) } else { String::new() }
+        if !ROLES_WITH_AN_OPTION.contains(&self.role) {
+            return String::new();
+        }
+        format!("; set {}_column to its name, or to its position from 1", self.role)
     }
 }
 
-/// The position of each column in `header`. No two may be the same.
-pub fn locate(columns: &[Column], header: &[String]) -> Result<Vec<Option<usize>>> {
-    let positions = columns.iter().map(|column| column.find(header)).collect::<Result<Vec<_>>>()?;
+/// Fails if two roles have the same position.
+pub fn check_distinct(positions: &[Option<usize>], header: &Header) -> Result<()> {
     let mut taken = Vec::new();
     for &position in positions.iter().flatten() {
-        ensure!(!taken.contains(&position), BadInput, "the column {:?} is chosen for two roles", header[position]);
+        ensure!(!taken.contains(&position), BadInput, "{} is chosen for two roles", header.label(position));
         taken.push(position);
     }
-    Ok(positions)
+    Ok(())
 }
 
-fn positions_where(header: &[String], accepts: impl Fn(&str) -> bool) -> Vec<usize> {
-    (0..header.len()).filter(|&position| accepts(&header[position])).collect()
-}
-
-/// `User ID`, `userID` and RecBole's `user_id:token` all become `userid`.
-pub fn simplified(name: &str) -> String {
-    name.chars()
-        .take_while(|&letter| letter != ':')
-        .filter(|letter| letter.is_alphanumeric())
-        .flat_map(char::to_lowercase)
-        .collect()
+fn positions_where<T>(values: &[T], accepts: impl Fn(&T) -> bool) -> Vec<usize> {
+    (0..values.len()).filter(|&position| accepts(&values[position])).collect()
 }

@@ -1,29 +1,19 @@
 //! Interactions from a table.
 
 use super::{
-    columns::{AMOUNT, Column, ITEM, KIND, LABEL, RATING, TIME, USER},
     feedback::Feedback,
-    table::Table,
+    log_columns::{COLUMNS, LogColumns, Occasion},
+    reading::Reading,
+    spelling,
+    times::TimeColumn,
     value,
 };
 use crate::{
-    Dataset, Error, ErrorKind, Id, Interactions, Options, Part, Result,
-    base::{
-        job::Job,
-        settings::{Settings, Split},
-    },
-    data::interactions::Kinds,
-    ensure, error,
+    Dataset, Error, ErrorKind, Id, Interactions, Options, Part, Result, base::settings::Auto,
+    data::interactions::Kinds, ensure, error,
 };
 use std::path::Path;
 
-/// MMRec's files say which part each row is in.
-const PART: Column = Column::new("x_label", &[&["xlabel"]]).optional();
-const COLUMNS: usize = 8;
-/// A file without a header has the user, the item, the rating and the time, in that order, and nothing else.
-const POSITIONAL_COLUMNS: usize = 4;
-/// If more than this share of the rows has no user, the column is hardly the user's.
-const MOST_GUESTS: f64 = 0.95;
 /// In the order of `Part as usize`.
 const PARTS: [Part; 3] = [Part::Train, Part::Valid, Part::Test];
 
@@ -41,40 +31,16 @@ impl Dataset {
         usual_min_rating: Option<f64>,
         options: &Options,
     ) -> Result<()> {
-        let parts =
-            Job::run(options, |job| read(path, part, usual_min_rating, job).map_err(|error| error.in_file(path)))?;
+        let has_content = self.catalog().is_some() || !self.features().is_empty() || !self.neighbors().is_empty();
+        let parts = Reading::run(path, options, |reading| {
+            let (table, columns) = LogColumns::open(reading, Occasion { part, has_content })?;
+            let mut collector = InteractionCollector::new(part, &columns, reading)?;
+            table.read(&columns.wanted(reading.settings.exact_ids), |row| collector.add_row(row.cells()))?;
+            collector.report(reading)?;
+            collector.into_parts(reading.settings.min_rating.0.or(usual_min_rating), reading)
+        })?;
         self.add_parts(parts)
     }
-}
-
-fn read(path: &Path, part: Part, usual_min_rating: Option<f64>, job: &Job) -> Result<Vec<(Part, Interactions)>> {
-    let settings = &job.settings;
-    let columns = wanted_columns(settings);
-    let table = Table::open(path, columns, POSITIONAL_COLUMNS, settings.header.0)?;
-    let mut collector = InteractionCollector::new(part, &columns, table.has(), settings)?;
-    table.read(job, |cells| collector.add_row(cells))?;
-    collector.report_guests(path, job)?;
-
-    let InteractionCollector { time, kind, rating, amount, label, .. } = &collector;
-    for column in [time, kind, rating, amount, label] {
-        if let Some(cause) = &column.error {
-            job.warn(format!("{}: its {}s are not used: {cause}", path.display(), column.role))?;
-        }
-    }
-    collector.into_parts(settings.min_rating.0.or(usual_min_rating))
-}
-
-fn wanted_columns(settings: &Settings) -> [Column<'_>; COLUMNS] {
-    [
-        USER.named(&settings.user_column),
-        ITEM.named(&settings.item_column),
-        RATING.named(&settings.rating_column),
-        TIME.named(&settings.time_column),
-        KIND.named(&settings.kind_column),
-        AMOUNT.named(&settings.amount_column),
-        LABEL.named(&settings.label_column),
-        PART,
-    ]
 }
 
 /// A column that a log can do without.
@@ -89,8 +55,8 @@ struct OptionalColumn {
 }
 
 impl OptionalColumn {
-    fn new(column: &Column, is_present: bool, is_needed: bool) -> Self {
-        Self { role: column.role, is_used: is_present, is_needed: is_needed || column.chosen.is_some(), error: None }
+    fn new(role: &'static str, position: Option<usize>, option: &Auto<String>, is_needed: bool) -> Self {
+        Self { role, is_used: position.is_some(), is_needed: is_needed || option.0.is_some(), error: None }
     }
 
     /// Calls `read` if the column is in use.
@@ -103,7 +69,7 @@ impl OptionalColumn {
                 return Err(cause);
             }
             if self.is_needed {
-                return Err(Error::new(cause.kind(), format!("{cause}; {}_column=none ignores the column", self.role)));
+                return Err(with_way_to_ignore(&cause, self.role));
             }
             self.is_used = false;
             self.error = Some(cause);
@@ -125,11 +91,14 @@ impl OptionalColumn {
     }
 }
 
+fn with_way_to_ignore(cause: &Error, role: &str) -> Error {
+    Error::new(cause.kind(), format!("{cause}; {role}_column=none ignores the column"))
+}
+
 /// The rows of one part so far.
 #[derive(Default)]
 struct PartRows {
     interactions: Interactions,
-    times: Vec<i64>,
     kinds: Kinds,
     ratings: Vec<f32>,
     quantities: Vec<f32>,
@@ -162,45 +131,63 @@ struct InteractionCollector {
     amount: OptionalColumn,
     label: OptionalColumn,
     parts: [PartRows; PARTS.len()],
-    /// Rows without a user, which are left out.
-    guest_rows: usize,
+    /// Of all parts together, since any row may settle how they are written.
+    times: TimeColumn,
+    /// The part of each of those, if the rows choose it.
+    part_of_row: Vec<Part>,
+    /// The rows that are left out, by what they lack.
+    without_user: usize,
+    without_item: usize,
+    without_time: usize,
 }
 
 impl InteractionCollector {
-    /// `has_column` says which of the `columns` the table has.
-    fn new(part: Part, columns: &[Column; COLUMNS], has_column: [bool; COLUMNS], settings: &Settings) -> Result<Self> {
-        let [_, _, rating, time, kind, amount, label, _] = columns;
-        let [_, _, has_ratings, has_times, has_kinds, has_amounts, has_labels, has_parts] = has_column;
+    fn new(part: Part, columns: &LogColumns, reading: &Reading) -> Result<Self> {
+        let settings = &reading.settings;
         let is_training_file = part == Part::Train;
         let filters_ratings = settings.min_rating.0.is_some();
         ensure!(
-            has_ratings || !filters_ratings || !is_training_file,
+            columns.rating.is_some() || !filters_ratings || !is_training_file,
             BadInput,
             "min_rating is set, but there is no rating column; set rating_column"
         );
         Ok(Self {
             requested_part: part,
-            rows_choose_parts: has_parts && is_training_file,
-            rating: OptionalColumn::new(rating, has_ratings, filters_ratings),
-            time: OptionalColumn::new(time, has_times, matches!(settings.split, Split::Time | Split::Last)),
-            kind: OptionalColumn::new(kind, has_kinds, !settings.strengths.is_empty()),
-            amount: OptionalColumn::new(amount, has_amounts, false),
-            label: OptionalColumn::new(label, has_labels, false),
+            rows_choose_parts: columns.part.is_some() && is_training_file,
+            rating: OptionalColumn::new("rating", columns.rating, &settings.rating_column, filters_ratings),
+            time: OptionalColumn::new("time", columns.time, &settings.time_column, true),
+            kind: OptionalColumn::new("kind", columns.kind, &settings.kind_column, !settings.strengths.is_empty()),
+            amount: OptionalColumn::new("amount", columns.amount, &settings.amount_column, false),
+            label: OptionalColumn::new("label", columns.label, &settings.label_column, false),
             parts: Default::default(),
-            guest_rows: 0,
+            times: TimeColumn::new(settings.day_first.0),
+            part_of_row: Vec::new(),
+            without_user: 0,
+            without_item: 0,
+            without_time: 0,
         })
     }
 
     #[inline]
     fn add_row(&mut self, [user, item, rating, time, kind, amount, label, part]: [&[u8]; COLUMNS]) -> Result<()> {
         if user.is_empty() {
-            self.guest_rows += 1;
+            self.without_user += 1;
             return Ok(());
         }
-        ensure!(!item.is_empty(), BadInput, "the item is missing");
+        if item.is_empty() {
+            self.without_item += 1;
+            return Ok(());
+        }
+        if self.time.is_used && value::is_missing(time) {
+            self.without_time += 1;
+            return Ok(());
+        }
         let part = if self.rows_choose_parts { labelled_part(part)? } else { self.requested_part };
+        if self.rows_choose_parts {
+            push(&mut self.part_of_row, part)?;
+        }
         let rows = &mut self.parts[part as usize];
-        self.time.read(|| push(&mut rows.times, value::time(time)?))?;
+        self.time.read(|| self.times.push(time))?;
         self.kind.read(|| rows.kinds.push(kind))?;
         self.rating.read_number(&mut rows.ratings, rating)?;
         self.amount.read_number(&mut rows.quantities, amount)?;
@@ -208,26 +195,44 @@ impl InteractionCollector {
         rows.interactions.push(Id::Bytes(user), Id::Bytes(item))
     }
 
-    fn report_guests(&self, path: &Path, job: &Job) -> Result<()> {
-        let guests = self.guest_rows;
-        if guests == 0 {
-            return Ok(());
+    /// Says which rows and columns were left out.
+    fn report(&self, reading: &Reading) -> Result<()> {
+        let kept: usize = self.parts.iter().map(|part| part.interactions.len()).sum();
+        let rows = kept + self.without_user + self.without_item + self.without_time;
+        reading.report_left_out("user", self.without_user, rows)?;
+        reading.report_left_out("item", self.without_item, rows - self.without_user)?;
+        // Rows without a time are real choices, so most of a log mustn't be lost over it.
+        if self.without_time > kept {
+            let cause = error!(BadInput, "the time is missing in {} of the {rows} rows", self.without_time);
+            return Err(with_way_to_ignore(&cause, "time"));
         }
-        let rows = guests + self.parts.iter().map(|part| part.interactions.len()).sum::<usize>();
-        ensure!(
-            guests as f64 <= MOST_GUESTS * rows as f64,
-            BadInput,
-            "the user is missing in {guests} of the {rows} rows"
-        );
-        job.note(format!("{}: {guests} of {rows} rows have no user, and are left out", path.display()))
+        reading.report_left_out("time", self.without_time, rows)?;
+
+        for column in [&self.kind, &self.rating, &self.amount, &self.label] {
+            if let Some(cause) = &column.error {
+                reading.warn(&format!("its {}s are not used: {cause}", column.role))?;
+            }
+        }
+        Ok(())
     }
 
     /// The requested part, even if it is empty, and any other that has rows.
-    fn into_parts(self, min_rating: Option<f64>) -> Result<Vec<(Part, Interactions)>> {
+    fn into_parts(self, min_rating: Option<f64>, reading: &Reading) -> Result<Vec<(Part, Interactions)>> {
+        let mut times_by_part: [Vec<i64>; PARTS.len()] = Default::default();
+        let times = self.times.finish()?;
+        if self.rows_choose_parts {
+            for (time, part) in times.into_iter().zip(self.part_of_row) {
+                push(&mut times_by_part[part as usize], time)?;
+            }
+        } else {
+            times_by_part[self.requested_part as usize] = times;
+        }
+
         let mut parts = Vec::new();
-        for (part, rows) in PARTS.into_iter().zip(self.parts) {
+        for ((part, rows), times) in PARTS.into_iter().zip(self.parts).zip(times_by_part) {
             let mut interactions = rows.interactions;
-            interactions.times = self.time.keep(rows.times);
+            respell_ids(&mut interactions, reading)?;
+            interactions.times = self.time.keep(times);
             interactions.kinds = self.kind.keep(rows.kinds);
             interactions.min_rating = self.rating.keep(min_rating).flatten();
             let feedback = Feedback {
@@ -242,6 +247,23 @@ impl InteractionCollector {
         }
         Ok(parts)
     }
+}
+
+fn respell_ids(interactions: &mut Interactions, reading: &Reading) -> Result<()> {
+    if let Some(users) = spelling::as_integers(&interactions.users, "user", reading)? {
+        interactions.users = users.ids;
+        for (user, _) in &mut interactions.pairs {
+            *user = users.rows[*user as usize];
+        }
+    }
+    if let Some(items) = spelling::as_integers(&interactions.items, "item", reading)? {
+        interactions.items = items.ids;
+        for (_, item) in &mut interactions.pairs {
+            *item = items.rows[*item as usize];
+        }
+    }
+    spelling::warn_of_odd_ids(&interactions.users, "user", reading)?;
+    spelling::warn_of_odd_ids(&interactions.items, "item", reading)
 }
 
 #[inline]

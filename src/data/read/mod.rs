@@ -1,19 +1,26 @@
 //! Reading tables and arrays from files. docs/input.md lists the formats and the rules.
 
 mod array;
-mod batch;
 mod catalog;
 pub mod columns;
-mod content;
-mod delimited;
+mod features;
 mod feedback;
+mod foreign;
+mod id_column;
 mod interactions;
-mod layout;
-#[cfg(feature = "parquet")]
-mod parquet;
+mod lists;
+mod log_columns;
+pub mod names;
+#[cfg(feature = "archives")]
+mod npz;
+pub mod reading;
+mod sample;
 mod source;
+mod spelling;
 pub mod table;
+mod times;
 pub mod value;
+mod vector_columns;
 
-pub use content::{item_ids, listed_items, listed_users, titles};
-pub use value::time;
+pub use lists::{item_ids, listed_items, listed_users, titles};
+pub use times::time;

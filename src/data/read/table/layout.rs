@@ -1,232 +1,284 @@
-//! Working out a text table's delimiter, where it starts, and which column is which.
+//! Working out where a text table starts, and whether it has a header.
 
-use super::columns::{self, Column};
-use crate::{Result, ensure, error};
-use std::io::Read;
+use super::{
+    batch::{Expected, Shape},
+    records::{Delimiter, Dialect},
+    text_sample::{SampledRow, TextSample, column, usual_width},
+};
+use crate::{
+    Result,
+    data::read::{columns::Header, names, sample::Sample, value},
+    ensure,
+};
+use std::cmp::Reverse;
 
-/// In order of preference. The tab must stay first: a table of one column is read with it.
-const DELIMITERS: [u8; 4] = [b'\t', b',', b';', b'|'];
-/// How many rows the layout is judged by: enough to get past a title, and to tell a delimiter from punctuation.
-const SAMPLED_ROWS: usize = 50;
-/// Larger than the CSV reader's default of 8 KiB, so that it takes fewer system calls.
-const BUFFER_BYTES: usize = 64 << 10;
+/// A header is looked for in this many rows: enough to get past a report's title.
+const SEARCHED_ROWS: usize = 50;
+/// A log's rows have a user, an item, a rating and a time.
+const USUAL_LOG_WIDTH: usize = 4;
 
-#[derive(Debug)]
 pub struct Layout {
-    pub delimiter: u8,
-    /// Whether the first line ends in a carriage return.
-    pub crlf: bool,
-    /// Records before the first row of data, as the CSV reader counts them.
+    pub dialect: Dialect,
+    /// Records before the first row of data.
     pub skipped_records: usize,
-    /// Empty if there is none.
-    pub header: Vec<String>,
-    pub column_count: usize,
-    /// For each wanted column, its position in the table, or `None` if the table lacks it.
-    pub positions: Vec<Option<usize>>,
+    pub header: Header,
+    /// The header's cells as they are in the file; empty if there is none.
+    pub written_header: Vec<String>,
+    pub is_adjacency: bool,
+    pub first_rows: Vec<SampledRow>,
+}
+
+/// A table's place among the samples.
+#[derive(Clone, Copy)]
+struct Start {
+    sample: usize,
+    row: usize,
+    is_header: bool,
 }
 
 impl Layout {
-    /// Judges a table by `start`, its first bytes.
-    ///
-    /// In a table without a header, the first `positional` of `columns` are taken in their order and the rest are
-    /// absent. If `has_header` is `None`, the first rows decide whether there is one.
-    pub fn detect(start: &[u8], columns: &[Column], positional: usize, has_header: Option<bool>) -> Result<Self> {
-        ensure!(!start.contains(&0), BadInput, "this is not a text table: it holds zero bytes");
-        let samples = DELIMITERS.map(|delimiter| TextSample::read(start, delimiter));
-        let tab_sample = &samples[0];
-        ensure!(!tab_sample.rows.is_empty(), BadInput, "the file is empty");
+    /// Judges a table by `start`, its first lines.
+    pub fn detect(start: &[u8], expected: Expected, is_adjacency: Option<bool>) -> Result<Self> {
+        let mut samples = TextSample::candidates(start);
+        let is_blank = samples.iter().all(|sample| sample.rows.is_empty());
+        ensure!(!is_blank || !start.contains(&b'"'), BadInput, "line 1: a quote is opened and never closed");
+        ensure!(!is_blank, BadInput, "the file is empty");
+        let table = find_start(&samples, expected)?;
+        let TextSample { dialect, mut rows } = samples.swap_remove(table.sample);
+        rows.drain(..table.row);
 
-        // Without positions to go by, the table must have a header.
-        let needs_header = positional == 0;
-        if has_header != Some(false)
-            && let Some((sample, header)) = find_named_header(&samples, columns, needs_header)
-        {
-            return Self::with_header(sample, header, columns);
+        if table.is_header {
+            let written = rows.remove(0);
+            let header = Header::named(names_of(&written, &rows));
+            let skipped_records = written.record + 1;
+            let written_header = written.cells;
+            return Ok(Self {
+                dialect,
+                skipped_records,
+                header,
+                written_header,
+                is_adjacency: false,
+                first_rows: rows,
+            });
         }
 
-        if needs_header {
-            let sample = most_regular(&samples).unwrap_or(tab_sample);
-            return Self::with_header(sample, &sample.rows[0], columns);
+        let is_chosen = expected.named.iter().any(|column| column.chosen.is_some());
+        let may_be_adjacency = expected.shape == Shape::Log && !is_chosen;
+        let is_adjacency = is_adjacency.unwrap_or_else(|| may_be_adjacency && are_adjacency_lists(&rows, dialect));
+        if !is_adjacency {
+            check_equal_widths(&rows)?;
         }
-
-        let required = count_required(columns);
-        let sample = if required == 1 { tab_sample } else { most_regular(&samples)? };
-        // Rows of one cell above a wider table are its title.
-        let fewest_cells = required.min(2);
-        let title_rows = sample.rows.iter().position(|row| row.filled_cells() >= fewest_cells).unwrap_or(0);
-        let rows = &sample.rows[title_rows..];
-        let first_row = &rows[0];
-
-        if has_header.unwrap_or_else(|| starts_with_header(rows, columns)) {
-            Self::with_header(sample, first_row, columns)
-                .map_err(|cause| error!(BadInput, "{cause} (or header=false, if the first row is data)"))
-        } else {
-            Self::without_header(sample, first_row, columns, positional)
-        }
-    }
-
-    fn with_header(sample: &TextSample, header: &SampledRow, columns: &[Column]) -> Result<Self> {
+        let header = Header::unnamed(if is_adjacency { 2 } else { rows[0].cells.len() });
         Ok(Self {
-            delimiter: sample.delimiter,
-            crlf: sample.crlf,
-            skipped_records: header.record + 1,
-            header: header.cells.clone(),
-            column_count: header.cells.len(),
-            positions: columns::locate(columns, &header.cells)?,
+            dialect,
+            skipped_records: rows[0].record,
+            header,
+            written_header: Vec::new(),
+            is_adjacency,
+            first_rows: rows,
         })
     }
+}
 
-    fn without_header(
-        sample: &TextSample,
-        first_row: &SampledRow,
-        columns: &[Column],
-        positional: usize,
-    ) -> Result<Self> {
-        let column_count = first_row.cells.len();
-        let present = positional.min(column_count);
-        let mut positions = Vec::new();
-        for (position, column) in columns.iter().enumerate() {
-            if position < present && !column.is_ignored() {
-                positions.push(Some(position));
-            } else {
-                ensure!(!column.required, BadInput, "there is no {} column", column.role);
-                positions.push(None);
+fn find_start(samples: &[TextSample], expected: Expected) -> Result<Start> {
+    let regular = TextSample::most_regular(samples, expected.shape);
+    let regular = samples.iter().position(|sample| regular.is_some_and(|regular| std::ptr::eq(sample, regular)));
+    if expected.has_header != Some(false)
+        && !expected.named.is_empty()
+        && let Some(start) = find_named_header(samples, regular, expected)
+    {
+        return Ok(start);
+    }
+
+    ensure!(
+        regular.is_some() || expected.shape == Shape::List,
+        BadInput,
+        "no row has two columns separated by a tab, a comma, a semicolon, a bar, :: or spaces"
+    );
+    let sample = regular.unwrap_or(0);
+    let rows = &samples[sample].rows;
+    ensure!(!rows.is_empty(), BadInput, "line 1: a quote is opened and never closed");
+    let row = title_rows(rows);
+    let is_header = expected.has_header.unwrap_or_else(|| starts_with_header(&rows[row..], expected));
+    Ok(Start { sample, row, is_header })
+}
+
+/// The row that names every expected column, under the delimiter that cuts it into the most names.
+fn find_named_header(samples: &[TextSample], regular: Option<usize>, expected: Expected) -> Option<Start> {
+    let mut found = Vec::new();
+    for (number, sample) in samples.iter().enumerate() {
+        // Spaces would find a header in the title "user and item data".
+        if sample.dialect.delimiter == Delimiter::Spaces && regular != Some(number) {
+            continue;
+        }
+        let rows = &sample.rows;
+        if let Some(row) = (0..rows.len().min(SEARCHED_ROWS)).find(|&row| is_named_header(rows, row, expected)) {
+            let width = names_of(&rows[row], &rows[row + 1..]).len();
+            let usual = usual_width(rows[row + 1..].iter()).0;
+            if sample.dialect.delimiter == Delimiter::Spaces && usual > 0 && usual != width {
+                continue;
             }
+            // Under a wrong delimiter, `,item_id` is one cell that still names the item.
+            let fits = width == 1 || usual != 1;
+            found.push((
+                (fits, width, Reverse(rows[row].line), Reverse(number)),
+                Start { sample: number, row, is_header: true },
+            ));
         }
-        Ok(Self {
-            delimiter: sample.delimiter,
-            crlf: sample.crlf,
-            skipped_records: first_row.record,
-            header: Vec::new(),
-            column_count,
-            positions,
-        })
     }
+    let (_, start) = found.into_iter().max_by_key(|&(merit, _)| merit)?;
+    // One cell above a table that has another delimiter is its title.
+    let is_title = samples[start.sample].rows[start.row].cells.len() == 1
+        && regular.is_some_and(|regular| regular != start.sample);
+    (!is_title).then_some(start)
 }
 
-/// A reader that treats the header as any other record, and allows records of any length.
-pub fn csv_reader<R: Read>(delimiter: u8, input: R) -> csv::Reader<R> {
-    csv::ReaderBuilder::new()
-        .delimiter(delimiter)
-        .has_headers(false)
-        .flexible(true)
-        .buffer_capacity(BUFFER_BYTES)
-        .from_reader(input)
-}
-
-/// A cell without the spaces and no-break spaces (C2 A0 in UTF-8) around it.
-#[inline]
-pub fn trimmed(mut cell: &[u8]) -> &[u8] {
-    loop {
-        cell = match cell {
-            [b' ', rest @ ..] | [rest @ .., b' '] => rest,
-            [0xc2, 0xa0, rest @ ..] | [rest @ .., 0xc2, 0xa0] => rest,
-            _ => return cell,
-        };
+fn is_named_header(rows: &[SampledRow], at: usize, expected: Expected) -> bool {
+    let row = &rows[at];
+    let below = &rows[at + 1..];
+    let is_name = |position: usize| {
+        // A word that comes again in its column is a value, such as the type "Movie".
+        let is_value =
+            |other: &SampledRow| other.cells.get(position) == row.cells.get(position) && other.cells != row.cells;
+        !below.iter().any(is_value)
+    };
+    if !expected.named.iter().all(|column| column.name_among(&row.cells).is_some_and(is_name)) {
+        return false;
     }
-}
-
-/// The first rows of a file that aren't blank, as one candidate delimiter cuts them.
-struct TextSample {
-    delimiter: u8,
-    crlf: bool,
-    rows: Vec<SampledRow>,
-}
-
-impl TextSample {
-    fn read(start: &[u8], delimiter: u8) -> Self {
-        let first_line_ending = start.iter().find(|byte| b"\r\n".contains(byte));
-        let crlf = first_line_ending == Some(&b'\r');
-        let rows = csv_reader(delimiter, start)
-            .into_byte_records()
-            .map_while(Result::ok)
-            .enumerate()
-            .map(|(record, cells)| SampledRow::new(record, &cells))
-            .filter(|row| row.filled_cells() > 0)
-            .take(SAMPLED_ROWS)
-            .collect();
-        Self { delimiter, crlf, rows }
+    let (width, _) = usual_width(below.iter());
+    if row.filled_cells() == 1 && !row.cells[0].is_empty() && width > 1 {
+        return has_row_names(row, below);
     }
-
-    /// The largest number of rows that have equally many cells, two or more of them filled.
-    fn regularity(&self) -> usize {
-        let rows_of_length =
-            |length| self.rows.iter().filter(|row| row.filled_cells() > 1 && row.cells.len() == length).count();
-        self.rows.iter().map(|row| rows_of_length(row.cells.len())).max().unwrap_or(0)
-    }
+    // Further down, one name is too little to tell a header from an id such as "product".
+    let is_plainly_a_name =
+        || row.cells.iter().any(|cell| names::words(cell).ends_with(&["id".to_owned()]) && cell.len() > 2);
+    expected.named.len() > 1 || title_rows(rows) >= at || is_plainly_a_name() || expected.has_header == Some(true)
 }
 
-struct SampledRow {
-    /// How many records precede it, as the CSV reader counts them.
-    record: usize,
-    cells: Vec<String>,
+/// Comments, and rows of one cell above a wider table.
+fn title_rows(rows: &[SampledRow]) -> usize {
+    let is_wide = usual_width(rows.iter()).0 > 1;
+    let is_comment = |row: &SampledRow| ["#", "%"].contains(&row.cells[0].as_str()) || row.cells[0].starts_with("# ");
+    let is_lone = |row: &SampledRow| {
+        row.filled_cells() == 1 && row.cells.last().is_some_and(|last| row.cells.len() == 1 || last.is_empty())
+    };
+    let is_title = |at: usize| {
+        is_comment(&rows[at]) || (is_wide && is_lone(&rows[at]) && !has_row_names(&rows[at], &rows[at + 1..]))
+    };
+    (0..rows.len()).find(|&at| !is_title(at)).unwrap_or(0)
 }
 
-impl SampledRow {
-    fn new(record: usize, cells: &csv::ByteRecord) -> Self {
-        let cells = cells.iter().map(|cell| String::from_utf8_lossy(trimmed(cell)).into_owned()).collect();
-        Self { record, cells }
+/// A name for each column.
+fn names_of(header: &SampledRow, rows: &[SampledRow]) -> Vec<String> {
+    let mut names = header.cells.clone();
+    if has_row_names(header, rows) {
+        names.insert(0, String::new());
+    } else if names.len() > 1 && names[0] == "#" && usual_width(rows.iter()).0 == names.len() - 1 {
+        // NumPy writes its header as a comment.
+        names.remove(0);
     }
-
-    fn filled_cells(&self) -> usize {
-        self.cells.iter().filter(|cell| !cell.is_empty()).count()
-    }
-
-    /// How many of the required columns this row would name, if it were the header.
-    fn count_named(&self, columns: &[Column]) -> usize {
-        columns.iter().filter(|column| column.required && !column.matches(&self.cells).is_empty()).count()
-    }
+    names
 }
 
-fn count_required(columns: &[Column]) -> usize {
-    columns.iter().filter(|column| column.required).count()
+/// R's `write.table` starts each row with its name, for which the header has no cell.
+fn has_row_names(header: &SampledRow, rows: &[SampledRow]) -> bool {
+    let is_one_longer = |row: &SampledRow| row.cells.len() == header.cells.len() + 1;
+    let has_trailing_delimiter = |row: &SampledRow| row.cells.last().is_some_and(String::is_empty);
+    if rows.is_empty() || !rows.iter().all(is_one_longer) || rows.iter().all(has_trailing_delimiter) {
+        return false;
+    }
+    let first = Sample::new(column(rows, 0));
+    let is_quoted = header.starts_with_quote && rows.iter().all(|row| row.starts_with_quote);
+    first.is_distinct() && (is_quoted || first.is_increasing())
 }
 
-/// The earliest row, under any delimiter, that names every required column.
-fn find_named_header<'a>(
-    samples: &'a [TextSample],
-    columns: &[Column],
-    needs_header: bool,
-) -> Option<(&'a TextSample, &'a SampledRow)> {
-    let required = count_required(columns);
-    // In a table of one column a title looks like data, so only the first row can be the header.
-    let rows_searched = if required == 1 && !needs_header { 1 } else { SAMPLED_ROWS };
-    let headers = samples.iter().filter_map(|sample| {
-        let header = sample.rows.iter().take(rows_searched).find(|row| row.count_named(columns) == required)?;
-        Some((sample, header))
+/// Guesses whether the first row is a header, although it doesn't name every expected column.
+fn starts_with_header(rows: &[SampledRow], expected: Expected) -> bool {
+    let [first, others @ ..] = rows else { return false };
+    let is_chosen_by_name = expected.named.iter().any(|column| {
+        column.chosen.is_some() && !column.falls_back && matches!(column.chosen_number(), None | Some(0))
     });
-    // Under a wrong delimiter, a header such as `id:token;price` is one cell that still names the item.
-    headers.min_by_key(|(_, header)| (header.record, needs_header && header.cells.len() == 1))
-}
-
-/// The sample whose delimiter cuts the most rows into the same number of cells.
-fn most_regular(samples: &[TextSample]) -> Result<&TextSample> {
-    // A comma loses a tie, since it may well be a decimal mark or part of an id. Other ties go to the earlier sample:
-    // `max_by_key` returns the last maximum, hence the reversal.
-    let best = samples.iter().rev().max_by_key(|sample| (sample.regularity(), sample.delimiter != b','));
-    match best {
-        Some(sample) if sample.regularity() > 0 => Ok(sample),
-        _ => Err(error!(BadInput, "no row has two columns separated by a tab, a comma, a semicolon or a bar")),
+    if is_chosen_by_name || has_made_up_names(first, others) || has_row_names(first, others) {
+        return true;
     }
-}
-
-/// Guesses whether the first row is a header, although it doesn't name every required column.
-fn starts_with_header(rows: &[SampledRow], columns: &[Column]) -> bool {
-    if count_required(columns) <= 1 {
+    if first.cells.len() == 1 {
         return false;
     }
-    let caller_named_a_column = columns.iter().any(|column| column.chosen.is_some());
-    let row_names_a_column = rows[0].count_named(columns) > 0;
-    caller_named_a_column || row_names_a_column || has_words_above_numbers(rows)
+    let names_a_column =
+        expected.named.len() > 1 && expected.named.iter().any(|column| column.name_among(&first.cells).is_some());
+    let has_empty_corner = first.cells[0].is_empty() && Sample::new(column(others, 0)).is_counter();
+    names_a_column || has_empty_corner || has_words_above_numbers(first, others)
 }
 
-/// Whether the first row has no digits at all, and some column has digits in every other row.
-fn has_words_above_numbers(rows: &[SampledRow]) -> bool {
-    let [first_row, other_rows @ ..] = rows else { return false };
+/// Such as pandas' `0,1,2`, or Spark's `_c0,_c1`.
+fn has_made_up_names(first: &SampledRow, others: &[SampledRow]) -> bool {
+    let header = Header::named(first.cells.clone());
+    let names = &first.cells[header.data_columns()];
+    let is_digit = |letter: char| letter.is_ascii_digit();
+    let numbers =
+        Sample::new(names.iter().map(|name| name.trim_start_matches(|letter| !is_digit(letter)).to_owned()).collect());
+    if header.is_named || !numbers.is_counter() || first.cells.len() == 1 || others.is_empty() {
+        return false;
+    }
+    let has_stem = |name: &String| name.starts_with(names[0].trim_end_matches(is_digit));
+    if header.has_index || !names[0].starts_with(is_digit) {
+        // As ids, `V1` and `V2` would have others like them below.
+        return header.has_index || !others.iter().any(|row| has_stem(&row.cells[0]));
+    }
+    // The row could also be user 0 and item 1. Then the ids count from 0, and small ones come again.
+    let is_small = |cell: &String| ["0", "1", "2"].contains(&cell.as_str());
+    let has_equal_widths = others.iter().all(|row| row.cells.len() == names.len());
+    let has_small_ids = others.iter().any(|row| row.cells.iter().take(2).any(is_small));
+    names[0] == "0" && has_equal_widths && (names.len() > USUAL_LOG_WIDTH || !has_small_ids)
+}
+
+fn has_words_above_numbers(first: &SampledRow, others: &[SampledRow]) -> bool {
     let has_digit = |cell: &String| cell.bytes().any(|byte| byte.is_ascii_digit());
-    if other_rows.is_empty() || first_row.cells.iter().any(has_digit) {
+    let is_word = |cell: &String| !value::is_missing(cell.as_bytes());
+    let has_no_digits = !first.cells.iter().any(has_digit);
+    let has_no_numbers = first.cells.iter().all(|cell| value::parse_number(cell).is_none());
+    let is_above_numbers = |position: usize| {
+        let below = Sample::new(column(others, position));
+        let all_have_digits = !below.is_empty() && below.cells().iter().all(has_digit);
+        // Names such as `e0` and `e1` have digits too.
+        let is_numbers = others.len() > 1 && position > 0 && below.is_numbers() && has_digit(&first.cells[position]);
+        is_word(&first.cells[position]) && ((has_no_digits && all_have_digits) || (has_no_numbers && is_numbers))
+    };
+    (0..first.cells.len()).any(is_above_numbers)
+}
+
+/// LightGCN's format: each line is a user and then all of their items, as integers.
+fn are_adjacency_lists(rows: &[SampledRow], dialect: Dialect) -> bool {
+    let are_integers =
+        rows.iter().flat_map(|row| &row.cells).all(|cell| cell.is_empty() || cell.parse::<u64>().is_ok());
+    let has_times = (2..USUAL_LOG_WIDTH).any(|position| Sample::new(column(rows, position)).is_recent_counts());
+    if rows.len() < 2 || !are_integers || has_times || !Sample::new(column(rows, 0)).is_distinct() {
         return false;
     }
-    let is_numeric = |column: usize| other_rows.iter().all(|row| row.cells.get(column).is_some_and(has_digit));
-    (0..first_row.cells.len()).any(is_numeric)
+    let width = rows[0].cells.len();
+    if rows.iter().any(|row| row.cells.len() != width) {
+        // Otherwise they could be rows of which some lack their rating.
+        return rows.iter().any(|row| row.cells.len() > USUAL_LOG_WIDTH) || dialect.delimiter == Delimiter::Spaces;
+    }
+    // All are equally long, so the last column must show that it holds items too.
+    let first_items = column(rows, 1);
+    let has_shared_items = column(rows, width - 1).iter().any(|item| first_items.contains(item));
+    let has_no_repeats = rows.iter().all(|row| Sample::new(row.cells[1..].to_vec()).is_distinct());
+    width >= USUAL_LOG_WIDTH && has_shared_items && has_no_repeats
+}
+
+fn check_equal_widths(rows: &[SampledRow]) -> Result<()> {
+    let width = rows[0].cells.len();
+    for row in rows {
+        let fits = row.cells.len() >= width && row.cells[width..].iter().all(String::is_empty);
+        ensure!(
+            fits,
+            BadInput,
+            "line {} has {} cells and line {} has {width}; without a header, all rows must be equally long",
+            row.line,
+            row.cells.len(),
+            rows[0].line
+        );
+    }
+    Ok(())
 }

@@ -1,127 +1,119 @@
-//! One interface to text and Parquet tables: the wanted columns of each row, as text.
+//! One interface to tables of every format: their columns, a sample of each, and the wanted cells of each row.
 
+mod batch;
+mod delimited;
+mod file;
+mod folder;
+mod json;
+mod layout;
 #[cfg(feature = "parquet")]
-use super::parquet::ParquetRows;
+mod parquet;
+mod records;
+mod text_sample;
+
+pub use batch::{Content, Expected, Shape, Wanted};
+
 use super::{
-    batch::{RowBatch, RowReader},
-    columns::Column,
-    delimited::DelimitedRows,
+    columns::Header,
+    reading::Reading,
+    sample::Sample,
     source::{self, InputFile},
 };
-use crate::{Error, Result, base::job::Job, error};
-use std::path::Path;
+use crate::Result;
+use batch::{RowBatch, TableFile};
+use folder::Folder;
 
-/// A table of which `N` columns are wanted. Errors name the line but not the file.
-pub struct Table<const N: usize> {
-    reader: Box<dyn RowReader>,
+/// Its errors name the line, but not the file.
+pub struct Table<'a> {
+    file: Box<dyn TableFile + 'a>,
+    reading: &'a Reading<'a>,
 }
 
-impl<const N: usize> Table<N> {
-    /// In a file without a header, the first `positional` of `columns` are taken in their order and the rest are
-    /// absent. If `has_header` is `None`, the first rows decide whether there is one.
-    pub fn open(path: &Path, columns: [Column; N], positional: usize, has_header: Option<bool>) -> Result<Self> {
-        let reader: Box<dyn RowReader> = match source::open(path)? {
-            InputFile::Text(stream) => Box::new(DelimitedRows::open(stream, &columns, positional, has_header)?),
-            #[cfg(feature = "parquet")]
-            InputFile::Parquet(file) => Box::new(ParquetRows::open(file, &columns)?),
-            _ => return Err(not_a_table()),
+/// The wanted cells of one row, which are empty where there is no value.
+#[derive(Clone, Copy)]
+pub struct Row<'a> {
+    batch: &'a RowBatch,
+    first_cell: usize,
+}
+
+impl<'a> Row<'a> {
+    #[inline]
+    pub fn cell(self, column: usize) -> &'a [u8] {
+        self.batch.cell(self.first_cell + column)
+    }
+
+    #[inline]
+    pub fn cells<const N: usize>(self) -> [&'a [u8]; N] {
+        std::array::from_fn(|column| self.cell(column))
+    }
+}
+
+impl<'a> Table<'a> {
+    pub fn open(reading: &'a Reading, expected: Expected) -> Result<Self> {
+        Self::from_source(source::open(reading.path)?, reading, expected)
+    }
+
+    pub(super) fn from_source(source: InputFile, reading: &'a Reading, expected: Expected) -> Result<Self> {
+        let file = match source {
+            InputFile::Folder => Box::new(Folder::open(reading.path, expected)?),
+            source => file::open(source, expected, None)?,
         };
-        Ok(Self { reader })
+        Ok(Self { file, reading })
     }
 
-    /// Whether the file has each wanted column.
-    pub fn has(&self) -> [bool; N] {
-        let positions = self.reader.positions();
-        std::array::from_fn(|column| positions[column].is_some())
+    pub fn header(&self) -> &Header {
+        self.file.header()
     }
 
-    /// Visits each row's cells, which are empty where there is no value, while another thread reads ahead.
-    pub fn read(self, job: &Job, mut visit: impl FnMut([&[u8]; N]) -> Result<()> + Send) -> Result<()> {
-        let row_noun = self.reader.row_noun();
-        read_batches(self.reader, job, |batch| {
-            for (number, cells) in batch.rows() {
-                visit(cells).map_err(|error| error.at(format_args!("{row_noun} {number}")))?;
+    pub(super) fn sample(&self, position: usize) -> Result<Sample> {
+        Ok(Sample::new(self.file.first_cells(position)?))
+    }
+
+    pub fn is_adjacency(&self) -> bool {
+        self.file.is_adjacency()
+    }
+
+    /// Such as `"sku" is the item, such as "A1"`.
+    pub fn describe(&self, position: usize, role: &str) -> Result<String> {
+        let label = self.header().label(position);
+        let sample = self.sample(position)?;
+        if sample.is_empty() {
+            return Ok(format!("{label} is the {role}"));
+        }
+        Ok(format!("{label} is the {role}, such as {}", sample.example()))
+    }
+
+    /// Visits each row, while another thread reads ahead.
+    pub fn read(self, wanted: &[Wanted], mut visit: impl FnMut(Row) -> Result<()> + Send) -> Result<()> {
+        self.read_batches(wanted, &mut |batch| {
+            for row in 0..batch.len() {
+                visit(Row { batch, first_cell: row * wanted.len() }).map_err(|error| batch.at_row(row, error))?;
             }
             Ok(())
         })
     }
-}
 
-/// A table with a header, of which every column is wanted.
-pub struct WholeTable {
-    reader: Box<dyn RowReader>,
-    names: Vec<String>,
-    key_position: usize,
-}
+    fn read_batches(self, wanted: &[Wanted], visit: &mut (dyn FnMut(&RowBatch) -> Result<()> + Send)) -> Result<()> {
+        let mut reader = self.file.into_rows(wanted.to_vec())?;
+        let mut current = RowBatch::default();
+        let mut next = RowBatch::default();
 
-impl WholeTable {
-    /// The header is the row that names the `key` column.
-    pub fn open(path: &Path, key: Column) -> Result<Self> {
-        let (reader, names): (Box<dyn RowReader>, _) = match source::open(path)? {
-            InputFile::Text(stream) => {
-                let mut rows = DelimitedRows::open(stream, &[key], 0, Some(true))?;
-                let names = rows.want_all();
-                (Box::new(rows), names)
-            }
-            #[cfg(feature = "parquet")]
-            InputFile::Parquet(file) => {
-                let (rows, names) = ParquetRows::open_all(file)?;
-                (Box::new(rows), names)
-            }
-            _ => return Err(not_a_table()),
-        };
-        let key_position = key.find(&names)?.unwrap_or_default();
-        Ok(Self { reader, names, key_position })
+        // A reading error is held back until the rows before it have been visited, so that the earliest fault in the
+        // file is the one reported.
+        let mut read_result = reader.fill(&mut current);
+        while !current.is_empty() {
+            self.reading.job.check()?;
+            let read_next = || {
+                read_result?;
+                reader.fill(&mut next)
+            };
+            let (visit_result, next_result) = rayon::join(|| visit(&current), read_next);
+            visit_result?;
+            read_result = next_result;
+            std::mem::swap(&mut current, &mut next);
+            next.clear();
+        }
+        read_result?;
+        reader.warning().map_or(Ok(()), |warning| self.reading.warn(&warning))
     }
-
-    pub fn names(&self) -> &[String] {
-        &self.names
-    }
-
-    pub fn key_position(&self) -> usize {
-        self.key_position
-    }
-
-    /// Visits each cell with its column's position, row by row.
-    pub fn read(self, job: &Job, mut visit: impl FnMut(usize, &[u8]) -> Result<()> + Send) -> Result<()> {
-        let row_noun = self.reader.row_noun();
-        read_batches(self.reader, job, |batch| {
-            for (number, cells) in batch.wide_rows() {
-                for (position, cell) in cells.enumerate() {
-                    visit(position, cell).map_err(|error| error.at(format_args!("{row_noun} {number}")))?;
-                }
-            }
-            Ok(())
-        })
-    }
-}
-
-fn not_a_table() -> Error {
-    error!(BadInput, "this is an array of numbers, but a table is needed here")
-}
-
-fn read_batches(
-    mut reader: Box<dyn RowReader>,
-    job: &Job,
-    mut visit: impl FnMut(&RowBatch) -> Result<()> + Send,
-) -> Result<()> {
-    let mut current = RowBatch::default();
-    let mut next = RowBatch::default();
-
-    // A reading error is held back until the rows before it have been visited, so that the earliest fault in the
-    // file is the one reported.
-    let mut read_result = reader.fill(&mut current);
-    while !current.is_empty() {
-        job.check()?;
-        let read_next = || {
-            read_result?;
-            reader.fill(&mut next)
-        };
-        let (visit_result, next_result) = rayon::join(|| visit(&current), read_next);
-        visit_result?;
-        read_result = next_result;
-        std::mem::swap(&mut current, &mut next);
-        next.clear();
-    }
-    read_result
 }
