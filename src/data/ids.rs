@@ -175,6 +175,9 @@ impl Bucket {
     }
 }
 
+/// The most ids that [`Ids::intern_group`] takes: several times as many misses as a core keeps in flight.
+pub const GROUP: usize = 128;
+
 /// Distinct ids, numbered from zero.
 #[derive(Debug, Clone, Default)]
 pub struct Ids {
@@ -227,13 +230,34 @@ impl Ids {
         match rows.entry(hash, is_match, rehash) {
             Entry::Occupied(entry) => Ok(entry.get().row),
             Entry::Vacant(entry) => {
-                check_new_id(id, names.len())?;
+                check_length(id)?;
+                ensure!(names.len() < limits::ROWS, Limit, "there are more than {} distinct ids", limits::ROWS);
                 let row = names.len() as u32;
                 names.push(id)?;
                 entry.insert(Bucket { prefix, row });
                 Ok(row)
             }
         }
+    }
+
+    /// Sets the row of each of some `ids`, adding those that are new. In a large table this is twice as fast as
+    /// [`Self::intern`], since the cache misses of one id don't wait for those of another.
+    pub(crate) fn intern_group(&mut self, ids: &Lists<u8>, rows: &mut [u32; GROUP]) -> Result<()> {
+        let mut keys = [(0, IdPrefix::of(&[])); GROUP];
+        for (key, id) in keys.iter_mut().zip(ids.iter()) {
+            *key = (self.hasher.hash_one(id), IdPrefix::of(id));
+        }
+        let mut likely = [None; GROUP];
+        for (likely, &(hash, prefix)) in likely.iter_mut().zip(&keys[..ids.len()]) {
+            *likely = self.rows.find(hash, |bucket| bucket.prefix == prefix).copied();
+        }
+        for (at, id) in ids.iter().enumerate() {
+            rows[at] = match likely[at].filter(|bucket| bucket.holds(keys[at].1, id, &self.names)) {
+                Some(bucket) => bucket.row,
+                None => self.intern(Id::Bytes(id))?,
+            };
+        }
+        Ok(())
     }
 
     /// Adds an id as the next row. A repeated id is an error.
@@ -301,13 +325,11 @@ impl Ids {
     }
 }
 
-/// Fails if `id` may not be added to a table that has `count` ids.
 #[inline]
-fn check_new_id(id: &[u8], count: usize) -> Result<()> {
+pub(super) fn check_length(id: &[u8]) -> Result<()> {
     let length = id.len();
     ensure!(length > 0, BadInput, "an id is empty");
     ensure!(length <= limits::ID_BYTES, Limit, "an id is {length} bytes long; the limit is {}", limits::ID_BYTES);
-    ensure!(count < limits::ROWS, Limit, "there are more than {} distinct ids", limits::ROWS);
     Ok(())
 }
 

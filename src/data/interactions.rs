@@ -2,12 +2,12 @@
 
 use super::{
     clock::TimeUnit,
-    ids::{Id, IdList, Ids},
+    ids::{self, GROUP, Id, IdList, Ids},
     strengths::Strengths,
 };
 use crate::{
     Result,
-    base::{limits, memory},
+    base::{limits, lists::Lists, memory},
     ensure,
 };
 
@@ -64,13 +64,16 @@ impl Interactions {
         }
         check_interaction_count(count)?;
 
-        let mut interactions = Self { pairs: memory::with_capacity(count)?, ..Self::default() };
+        let mut numbering = PairNumbering::default();
+        numbering.numbered.pairs = memory::with_capacity(count)?;
+        for (index, (user, item)) in users.iter().zip(items.iter()).enumerate() {
+            let pushed = user.with_bytes(|user| item.with_bytes(|item| numbering.push(user, item)));
+            pushed.map_err(|error| error.at(format_args!("interaction {index}")))?;
+        }
+        let mut interactions = numbering.finish()?;
         if let Some(times) = times {
             let unit = TimeUnit::of_all(times);
             interactions.times = Some(memory::collect(times.iter().map(|&count| unit.to_microseconds(count)))?);
-        }
-        for (index, (user, item)) in users.iter().zip(items.iter()).enumerate() {
-            interactions.push(user, item).map_err(|error| error.at(format_args!("interaction {index}")))?;
         }
         Ok(interactions)
     }
@@ -146,20 +149,48 @@ impl Interactions {
     pub fn iter(&self) -> impl Iterator<Item = (Id<'_>, Id<'_>)> {
         self.pairs.iter().map(|&(user, item)| (self.users.id(user), self.items.id(item)))
     }
+}
+
+/// Numbers the users and items of pairs, a group at a time.
+#[derive(Default)]
+pub(crate) struct PairNumbering {
+    numbered: Interactions,
+    waiting_users: Lists<u8>,
+    waiting_items: Lists<u8>,
+}
+
+impl PairNumbering {
+    pub fn len(&self) -> usize {
+        self.numbered.len() + self.waiting_users.len()
+    }
 
     #[inline]
-    pub(crate) fn push(&mut self, user: Id, item: Id) -> Result<()> {
-        ensure!(
-            self.pairs.len() < limits::INTERACTIONS,
-            Limit,
-            "there are more than {} interactions",
-            limits::INTERACTIONS
-        );
-        let user = self.users.intern(user).map_err(|error| error.at("user"))?;
-        let item = self.items.intern(item).map_err(|error| error.at("item"))?;
-        self.pairs.try_reserve(1)?;
-        self.pairs.push((user, item));
+    pub fn push(&mut self, user: &[u8], item: &[u8]) -> Result<()> {
+        ensure!(self.len() < limits::INTERACTIONS, Limit, "there are more than {} interactions", limits::INTERACTIONS);
+        ids::check_length(user).map_err(|error| error.at("user"))?;
+        ids::check_length(item).map_err(|error| error.at("item"))?;
+        self.waiting_users.push(user)?;
+        self.waiting_items.push(item)?;
+        if self.waiting_users.len() == GROUP { self.number_waiting() } else { Ok(()) }
+    }
+
+    fn number_waiting(&mut self) -> Result<()> {
+        let mut users = [0; GROUP];
+        let mut items = [0; GROUP];
+        self.numbered.users.intern_group(&self.waiting_users, &mut users)?;
+        self.numbered.items.intern_group(&self.waiting_items, &mut items)?;
+        let count = self.waiting_users.len();
+        self.numbered.pairs.try_reserve(count)?;
+        self.numbered.pairs.extend(users.into_iter().zip(items).take(count));
+        self.waiting_users.clear();
+        self.waiting_items.clear();
         Ok(())
+    }
+
+    /// They have no times, amounts or kinds yet.
+    pub fn finish(mut self) -> Result<Interactions> {
+        self.number_waiting()?;
+        Ok(self.numbered)
     }
 }
 

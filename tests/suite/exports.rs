@@ -29,6 +29,7 @@ fn json_lines_are_rows() {
          {\"asin\": \"\\u00622\", \"reviewerID\": \"1\", \"helpful\": [0, 0]}\n\
          {\"reviewerID\": null, \"asin\": \"x\"}\n{\"asin\": \"y\"}\n{\"reviewerID\": 22, \"asin\": \"007\"}",
     );
+    assert_eq!(read_pairs("# exported, today\n{\"user\": 1, \"item\": 2}\n", ""), "1>2");
     let nested = r#"{"user": {"id": 123456789012345678901}, "properties": {"product_id": "NA"}, "ts": 1704196800}"#;
     assert_eq!(read_pairs(nested, ""), "123456789012345678901>NA");
     assert_eq!(times_in(&read_table(nested, "").unwrap()), Some(vec![NOON]));
@@ -39,6 +40,7 @@ fn other_json_is_refused_with_the_cure() {
     for json in [r#"[{"user": 1, "item": 2}]"#, "{\n  \"user\": 1\n}\n", r#"{"user": {"0": 1}, "item": {"0": 2}}"#] {
         assert_table_refused(json, "", "one object to a line");
     }
+    assert_table_refused("Our log\n{\"user\": 1, \"item\": 2}\n", "", "line 1: this is no JSON object");
     assert_table_refused("{'user': 1, 'item': 2}\n", "", "Python's dicts");
     assert_table_refused("{\"user\": 1, \"item\": 2}\n{\"user\": 1, \"it", "", "line 2: this is no JSON object");
 }
@@ -104,12 +106,13 @@ fn a_guess_that_cannot_be_right_is_refused_until_the_columns_are_given() {
         (rows(|n, user, item| format!("{user},2024-01-{:02}T08:00:00Z,{item},0", n + 1)), "dates", [1, 3]),
         (rows(|n, user, item| format!("{user},{},{item}", NOON as u64 + n)), "times", [1, 3]),
         (rows(|n, user, item| format!("{},{user},{item},5", 2 * n)), "row numbers", [2, 3]),
+        (rows(|n, user, item| format!("{},{user},{item}", 5 * n % 12)), "row numbers", [2, 3]),
         (rows(|n, user, item| format!("{},{user},{item}", kind(n))), "a few words", [2, 3]),
         (rows(|_, user, item| format!("{user}\tview\t{item}")), "a few words", [1, 3]),
         (rows(|_, user, item| format!("{user};4.5;{item}")), "fractions", [1, 3]),
     ];
     for (table, nature, [user, item]) in cases {
-        assert_table_refused(&table, "", &format!("but it holds {nature}"));
+        assert_table_refused(&table, "", nature);
         assert_eq!(read_pairs(&table, &format!("user_column={user} item_column={item}")), pairs_of_rows(), "{nature}");
     }
 }
@@ -232,6 +235,7 @@ fn ids_that_look_like_names_do_not_make_a_header() {
     assert_eq!(read_pairs("user:1,item:5\nuser:2,item:5\n", ""), "user:1>item:5 user:2>item:5");
     assert_eq!(read_pairs("user_1,item_5\nuser_2,item_6\n", ""), "user_1>item_5 user_2>item_6");
     assert_eq!(read_pairs("0,1\n0,7\n1,1\n", ""), "0>1 0>7 1>1");
+    assert_eq!(read_pairs("0,1\n1,2\n2,3\n", ""), "0>1 1>2 2>3");
     assert_eq!(read_pairs("V1,V2\nV7,V2\n", ""), "V1>V2 V7>V2");
 }
 
@@ -241,6 +245,7 @@ fn headers_that_programs_make_up_are_skipped() {
         let table = format!("{header}\n{}", rows(|_, user, item| format!("{user},{item}")));
         assert_eq!(read_pairs(table, ""), pairs_of_rows(), "{header}");
     }
+    assert_reads_as_clean("0,1\n1,007\n1,b2\n22,007\n");
     assert_reads_as_clean(",0,1\n0,1,007\n1,1,b2\n2,22,007\n");
 }
 
@@ -284,6 +289,7 @@ fn times_are_read_as_databases_and_spreadsheets_write_them() {
         "Tue, 02 Jan 2024 12:00:00 GMT",
         "Tue Jan 02 13:00:00 +0100 2024",
         "20240102120000",
+        "45293.5",
     ];
     for form in forms {
         assert_eq!(times_of(&[form], ""), [NOON], "{form}");

@@ -140,6 +140,9 @@ fn a_quantity_that_cannot_be_read_is_refused_instead_of_counting_as_a_purchase()
     let table = file_of("user,item,quantity\n1,1,NULL\n1,2,3\n1,2,(3)\n");
     let result = Dataset::new().read_interactions(Part::Train, table, &options(""));
     assert_fails(result, ErrorKind::BadInput, "line 4: the amount \"(3)\" is not a plain number; amount_column=none");
+    let first_of_many = file_of("user,item,rating\n1,1,#DIV/0!\n1,2,0\n1,3,5\n");
+    let result = Dataset::new().read_interactions(Part::Train, first_of_many, &options(""));
+    assert_fails(result, ErrorKind::BadInput, "line 2: the rating");
 }
 
 #[test]

@@ -32,6 +32,9 @@ fn a_list_loses_its_index_and_its_title_but_no_id() {
         "Our products\nitem_id\n121.0\n122.0\n100000.0\n",
         " item_id \n---------\n     121\n     122\n  100000\n(3 rows)\n",
         "121::Heat (1995)::Action|Crime\n122::Up::Comedy\n100000::It::Horror\n",
+        "item_id,\n121,\n122,\n100000,\n",
+        "121;\n122;\n100000;\n",
+        "item_id,price\n121,1\n122,2\n100000,3\nTotal,6\n",
         "121,Red kettle\n122,Blue kettle\n100000,Rug\n",
         "{\"id\": 121}\n{\"id\": 122}\n{\"id\": 100000}\n",
     ];
@@ -113,6 +116,8 @@ fn features_that_are_ambiguous_or_incomplete_are_refused() {
         ("id,a,b\n7,1.5,2\n8,,3\n", "line 3: only 1 of its 2 numbers"),
         ("id,v\n7,[1 2]\n8,[1 2 3]\n", "line 3: the list has 3 numbers, but earlier ones have 2"),
         ("id,v\n7,[1 2 ... 9]\n", "there is no column with numbers"),
+        ("id;e0;e1\n7;0,5;1,304\n", "the feature \"1,304\" is not a plain number"),
+        ("id,a\n7,1.5\nThe end\n", "line 3: there are 1 cells"),
         ("id,a\n7,1\n7.0,2\n", "is listed twice"),
     ];
     for (table, words) in cases {

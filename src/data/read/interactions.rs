@@ -5,12 +5,15 @@ use super::{
     log_columns::{COLUMNS, LogColumns, Occasion},
     reading::Reading,
     spelling,
+    table::Table,
     times::TimeColumn,
     value,
 };
 use crate::{
-    Dataset, Error, ErrorKind, Id, Interactions, Options, Part, Result, base::settings::Auto,
-    data::interactions::Kinds, ensure, error,
+    Dataset, Error, ErrorKind, Interactions, Options, Part, Result,
+    base::settings::Auto,
+    data::interactions::{Kinds, PairNumbering},
+    ensure, error,
 };
 use std::path::Path;
 
@@ -34,10 +37,14 @@ impl Dataset {
         let has_content = self.catalog().is_some() || !self.features().is_empty() || !self.neighbors().is_empty();
         let parts = Reading::run(path, options, |reading| {
             let (table, columns) = LogColumns::open(reading, Occasion { part, has_content })?;
-            let mut collector = InteractionCollector::new(part, &columns, reading)?;
+            let mut collector = InteractionCollector::new(part, &table, &columns, reading)?;
             table.read(&columns.wanted(reading.settings.exact_ids), |row| collector.add_row(row.cells()))?;
             collector.report(reading)?;
-            collector.into_parts(reading.settings.min_rating.0.or(usual_min_rating), reading)
+            let parts = collector.into_parts(reading.settings.min_rating.0.or(usual_min_rating), reading)?;
+            for (_, interactions) in &parts {
+                columns.check_users_are_no_rows(&interactions.users, interactions.len())?;
+            }
+            Ok(parts)
         })?;
         self.add_parts(parts)
     }
@@ -77,7 +84,7 @@ impl OptionalColumn {
         Ok(())
     }
 
-    /// A column that has held a number is a column of numbers, and doing without it would turn dislikes into choices.
+    /// A column that has held a number is needed from then on.
     #[inline]
     fn read_number(&mut self, values: &mut Vec<f32>, cell: &[u8]) -> Result<()> {
         let role = self.role;
@@ -98,7 +105,7 @@ fn with_way_to_ignore(cause: &Error, role: &str) -> Error {
 /// The rows of one part so far.
 #[derive(Default)]
 struct PartRows {
-    interactions: Interactions,
+    pairs: PairNumbering,
     kinds: Kinds,
     ratings: Vec<f32>,
     quantities: Vec<f32>,
@@ -142,7 +149,7 @@ struct InteractionCollector {
 }
 
 impl InteractionCollector {
-    fn new(part: Part, columns: &LogColumns, reading: &Reading) -> Result<Self> {
+    fn new(part: Part, table: &Table, columns: &LogColumns, reading: &Reading) -> Result<Self> {
         let settings = &reading.settings;
         let is_training_file = part == Part::Train;
         let filters_ratings = settings.min_rating.0.is_some();
@@ -151,13 +158,18 @@ impl InteractionCollector {
             BadInput,
             "min_rating is set, but there is no rating column; set rating_column"
         );
+        // Doing without a column of numbers would turn dislikes into choices.
+        let is_numeric = |position: Option<usize>| -> Result<bool> {
+            position.map_or(Ok(false), |position| Ok(table.sample(position)?.is_mostly_numbers()))
+        };
+        let needs_ratings = filters_ratings || is_numeric(columns.rating)?;
         Ok(Self {
             requested_part: part,
             rows_choose_parts: columns.part.is_some() && is_training_file,
-            rating: OptionalColumn::new("rating", columns.rating, &settings.rating_column, filters_ratings),
+            rating: OptionalColumn::new("rating", columns.rating, &settings.rating_column, needs_ratings),
             time: OptionalColumn::new("time", columns.time, &settings.time_column, true),
             kind: OptionalColumn::new("kind", columns.kind, &settings.kind_column, !settings.strengths.is_empty()),
-            amount: OptionalColumn::new("amount", columns.amount, &settings.amount_column, false),
+            amount: OptionalColumn::new("amount", columns.amount, &settings.amount_column, is_numeric(columns.amount)?),
             label: OptionalColumn::new("label", columns.label, &settings.label_column, false),
             parts: Default::default(),
             times: TimeColumn::new(settings.day_first.0),
@@ -192,12 +204,12 @@ impl InteractionCollector {
         self.rating.read_number(&mut rows.ratings, rating)?;
         self.amount.read_number(&mut rows.quantities, amount)?;
         self.label.read(|| push_number(&mut rows.labels, label, value::label))?;
-        rows.interactions.push(Id::Bytes(user), Id::Bytes(item))
+        rows.pairs.push(user, item)
     }
 
     /// Says which rows and columns were left out.
     fn report(&self, reading: &Reading) -> Result<()> {
-        let kept: usize = self.parts.iter().map(|part| part.interactions.len()).sum();
+        let kept: usize = self.parts.iter().map(|part| part.pairs.len()).sum();
         let rows = kept + self.without_user + self.without_item + self.without_time;
         reading.report_left_out("user", self.without_user, rows)?;
         reading.report_left_out("item", self.without_item, rows - self.without_user)?;
@@ -230,7 +242,7 @@ impl InteractionCollector {
 
         let mut parts = Vec::new();
         for ((part, rows), times) in PARTS.into_iter().zip(self.parts).zip(times_by_part) {
-            let mut interactions = rows.interactions;
+            let mut interactions = rows.pairs.finish()?;
             respell_ids(&mut interactions, reading)?;
             interactions.times = self.time.keep(times);
             interactions.kinds = self.kind.keep(rows.kinds);

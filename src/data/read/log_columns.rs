@@ -4,10 +4,10 @@ use super::{
     columns::{self, Column, Names},
     names::{self, AMOUNT, ITEM, KIND, LABEL, RATING, TIME, USER},
     reading::Reading,
-    sample::Sample,
+    sample::{FEWEST_TO_JUDGE, Sample},
     table::{Content, Expected, Shape, Table, Wanted},
 };
-use crate::{Part, Result, base::memory, ensure, error};
+use crate::{Id, Ids, Part, Result, base::memory, ensure, error};
 
 /// MMRec's files say which part each row is in.
 const PART: Column = Column::new("x_label", &[Names::OneOf(&["xlabel"])]).optional();
@@ -15,6 +15,10 @@ pub const COLUMNS: usize = 8;
 /// A column of few words with one of these among them holds kinds of event.
 const EVENT_WORDS: [&str; 12] =
     ["view", "pv", "click", "cart", "addtocart", "buy", "purchase", "transaction", "play", "read", "like", "rate"];
+
+/// A table's index still shows after all but one in this many rows were dropped.
+const SPARSEST_INDEX: usize = 10;
+const SET_POSITIONS: &str = "set user_column and item_column to their positions from 1";
 
 /// What the reader is told about the call, beside its options.
 #[derive(Clone, Copy)]
@@ -34,6 +38,8 @@ pub struct LogColumns {
     pub amount: Option<usize>,
     pub label: Option<usize>,
     pub part: Option<usize>,
+    /// Whether the user's column is a guess that could have been another.
+    is_user_in_doubt: bool,
 }
 
 impl LogColumns {
@@ -58,6 +64,7 @@ impl LogColumns {
             amount: AMOUNT.named(&settings.amount_column).find(header)?,
             label: LABEL.named(&settings.label_column).find(header)?,
             part: PART.find(header)?,
+            is_user_in_doubt: false,
         };
         if header.is_named {
             for (column, position) in [(user, columns.user), (Column { falls_back: false, ..item }, columns.item)] {
@@ -94,6 +101,14 @@ impl LogColumns {
         wanted
     }
 
+    /// The row numbers of a shuffled table show only in the whole file: each comes once, and few are missing.
+    pub fn check_users_are_no_rows(&self, users: &Ids, rows: usize) -> Result<()> {
+        let is_a_row_number = |user: Id| user.integer().is_some_and(|number| number < (SPARSEST_INDEX * rows) as u64);
+        let are_rows = || users.len() == rows && rows >= FEWEST_TO_JUDGE && users.iter().all(is_a_row_number);
+        ensure!(!(self.is_user_in_doubt && are_rows()), BadInput, "the users would be row numbers; {SET_POSITIONS}");
+        Ok(())
+    }
+
     fn describe(&self, table: &Table) -> Result<String> {
         let roles = [USER, ITEM, RATING, TIME, KIND, AMOUNT, LABEL, PART].map(|column| column.role);
         let mut parts = Vec::new();
@@ -102,6 +117,9 @@ impl LogColumns {
         }
         for (role, position) in roles.into_iter().zip(self.positions()) {
             parts.extend(position.map(|position| table.describe(position, role)).transpose()?);
+        }
+        if !table.header().is_named && table.header().names.iter().any(|name| !name.is_empty()) {
+            parts.push("those names are taken for a header that a program made up".to_owned());
         }
         if self.time.is_none() {
             parts.push("there are no times".to_owned());
@@ -135,6 +153,7 @@ impl LogColumns {
             !self.positions().contains(&Some(position)) && !(position > 1 && samples[position].is_empty())
         });
 
+        self.is_user_in_doubt = self.user.is_none() && free.len() > 2 && part == Part::Train;
         let mut guessed = Vec::new();
         for (column, position) in [(USER, &mut self.user), (ITEM, &mut self.item)] {
             if position.is_none() {
@@ -146,8 +165,7 @@ impl LogColumns {
             if let Some(nature) = why_no_ids(&samples, position, &free, role == "user" && part == Part::Train) {
                 return Err(error!(
                     BadInput,
-                    "{} would be the {role}, but it holds {nature}, such as {}; \
-                     set user_column and item_column to their positions from 1",
+                    "{} would be the {role}, but it holds {nature}, such as {}; {SET_POSITIONS}",
                     header.label(position),
                     samples[position].example()
                 ));
@@ -227,7 +245,8 @@ fn find_time(table: &Table, column: Column) -> Result<Option<usize>> {
         for position in positions {
             let sample = table.sample(position)?;
             let name = &header.names[position];
-            if sample.is_times() || (names::is_timestamp(name) && sample.is_numbers()) {
+            let is_from_spreadsheet = names::is_surely_time(name) && sample.is_spreadsheet_days();
+            if sample.is_times() || is_from_spreadsheet || (names::is_timestamp(name) && sample.is_numbers()) {
                 readable.push(position);
             } else if names::is_surely_time(name) {
                 unreadable.get_or_insert((position, sample));

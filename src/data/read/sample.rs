@@ -8,11 +8,11 @@ const LEAST_TIME: f64 = 1e8;
 /// The years 1995 to 2039, in seconds. Ids of this size are rare.
 const RECENT_SECONDS: std::ops::Range<f64> = 7.9e8..2.2e9;
 /// Fewer rows may be in order, or have few values, by chance.
-const FEWEST_TO_JUDGE: usize = 8;
+pub const FEWEST_TO_JUDGE: usize = 8;
 /// A log has no more kinds of event than this in its first rows.
 const MOST_KINDS: usize = 10;
-/// Ratings go up to 5, 10 or 100.
-const HIGHEST_RATING: f64 = 100.0;
+/// Ratings go up to 5 or 10.
+const HIGHEST_RATING: f64 = 10.0;
 
 /// A column's first cells, without the missing ones.
 #[derive(Debug, Default)]
@@ -110,6 +110,10 @@ impl Sample {
         self.is_dates() || self.most(|cell| microseconds(cell) >= LEAST_TIME * 1e6)
     }
 
+    pub fn is_spreadsheet_days(&self) -> bool {
+        self.all_numbers(|days| times::SPREADSHEET_DAYS.contains(&days))
+    }
+
     /// Seconds or milliseconds since 1970, of recent years.
     pub fn is_recent_counts(&self) -> bool {
         self.all_numbers(|count| RECENT_SECONDS.contains(&count) || RECENT_SECONDS.contains(&(count / 1e3)))
@@ -133,7 +137,10 @@ impl Sample {
 
     /// The lengths of the cells, if they are all lists of numbers.
     pub fn vector_lengths(&self) -> Option<HashSet<usize>> {
-        if self.is_empty() || self.is_numbers() {
+        // A comma alone is rather a decimal mark.
+        let is_list =
+            |cell: &str| value::inside_brackets(cell).is_some() || cell.contains(' ') || cell.matches(',').count() > 1;
+        if !self.all(is_list) {
             return None;
         }
         let mut lengths = HashSet::default();

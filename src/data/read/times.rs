@@ -14,12 +14,19 @@ const YEARS: RangeInclusive<i16> = 1900..=9999;
 /// As a count since 1970, a date of these years in digits alone would lie before 1977 or after 2500.
 const YEARS_IN_DIGITS: RangeInclusive<i16> = 1970..=2099;
 
+/// The years 1990 to 2099, as a spreadsheet counts its days.
+pub const SPREADSHEET_DAYS: RangeInclusive<f64> = 32_874.0..=73_050.0;
+const SPREADSHEET_DAY_OF_1970: f64 = 25_569.0;
+const SECONDS_PER_DAY: f64 = 86_400.0;
+
 /// One way to write times.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 enum Style {
     /// Such as 20241231, or 20241231235959.
     Digits,
-    /// A count since 1970, or ISO 8601.
+    /// Such as 45657.5, which a spreadsheet writes for a date that has lost its format.
+    SpreadsheetDays,
+    /// A count since 1970, or a date that starts as in ISO 8601.
     Standard,
     /// A date in this format, and perhaps a time of day and an offset.
     Date(&'static str),
@@ -28,8 +35,8 @@ enum Style {
 /// Where several fit a column and none is swapped with another, the first is meant.
 const STYLES: [Style; 23] = [
     Style::Digits,
+    Style::SpreadsheetDays,
     Style::Standard,
-    Style::Date("%Y-%m-%d"),
     Style::Date("%Y/%m/%d"),
     Style::Date("%Y.%m.%d"),
     Style::Date("%d.%m.%Y"),
@@ -68,6 +75,7 @@ impl Style {
     fn parse(self, cell: &[u8]) -> Option<i64> {
         match self {
             Self::Digits => parse_digits(cell),
+            Self::SpreadsheetDays => parse_spreadsheet_days(cell),
             Self::Standard => parse_standard(cell),
             Self::Date(format) => parse_date(format, std::str::from_utf8(cell).ok()?),
         }
@@ -162,6 +170,12 @@ fn parse_digits(cell: &[u8]) -> Option<i64> {
     microseconds(time, Offset::UTC)
 }
 
+fn parse_spreadsheet_days(cell: &[u8]) -> Option<i64> {
+    let days = value::parse_number(std::str::from_utf8(cell).ok()?).filter(|days| SPREADSHEET_DAYS.contains(days))?;
+    let seconds = ((days - SPREADSHEET_DAY_OF_1970) * SECONDS_PER_DAY).round();
+    Some(TimeUnit::Seconds.to_microseconds(seconds as i64))
+}
+
 #[inline]
 fn parse_standard(cell: &[u8]) -> Option<i64> {
     // Most logs hold plain integers, which need neither a UTF-8 check nor the floating-point parser.
@@ -173,7 +187,9 @@ fn parse_standard(cell: &[u8]) -> Option<i64> {
     if !starts_with_year {
         return value::parse_number(std::str::from_utf8(cell).ok()?).map(count_to_microseconds);
     }
-    let pieces = Pieces::parse(cell.strip_suffix(b" UTC").unwrap_or(cell)).ok()?;
+    let Ok(pieces) = Pieces::parse(cell.strip_suffix(b" UTC").unwrap_or(cell)) else {
+        return parse_date("%Y-%m-%d", std::str::from_utf8(cell).ok()?);
+    };
     let time = pieces.date().to_datetime(pieces.time().unwrap_or(Time::midnight()));
     microseconds(time, pieces.to_numeric_offset().unwrap_or(Offset::UTC))
 }

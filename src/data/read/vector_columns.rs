@@ -147,6 +147,6 @@ fn find_numbers(table: &Table, samples: &[Sample], free: &[usize], chosen: Optio
         return Err(error!(BadInput, "there is no column with {wanted} {}", header.listed()));
     };
     // Beside `e0` to `e383`, a price is no part of the vector.
-    let numbered: Vec<usize> = numbers.iter().copied().filter(|&position| stem(position) == stem(middle)).collect();
+    let numbered: Vec<usize> = free.iter().copied().filter(|&position| stem(position) == stem(middle)).collect();
     Ok(if 2 * numbered.len() > numbers.len() { numbered } else { numbers })
 }

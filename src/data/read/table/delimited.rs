@@ -118,6 +118,9 @@ impl TableFile for DelimitedFile {
         let has_header = !self.layout.written_header.is_empty();
         let needed = wanted.iter().filter(|wanted| wanted.content.is_id() || !has_header);
         self.fewest_cells = needed.filter_map(|wanted| wanted.position).max().map_or(0, |last| last + 1);
+        // A line without any delimiter is a remark, and its text no id.
+        self.fewest_cells =
+            self.fewest_cells.max(self.layout.header.names.iter().filter(|name| !name.is_empty()).count().min(2));
         self.wanted = wanted;
         Ok(self)
     }

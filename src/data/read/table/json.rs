@@ -25,6 +25,8 @@ use std::{
 
 /// Objects inside more than this many others are no columns.
 const DEEPEST: usize = 3;
+/// JSON with a comment or a title above it must not pass for a table of text.
+const LINES_TO_TELL: usize = 5;
 /// A warning names no more keys than this.
 const LISTED_KEYS: usize = 10;
 const ONE_TO_A_LINE: &str =
@@ -32,6 +34,10 @@ const ONE_TO_A_LINE: &str =
 
 /// Whether text that begins with `start` is JSON lines. Other kinds of JSON are an error.
 pub fn is_json(start: &[u8]) -> Result<bool> {
+    let is_object = |line: &[u8]| line.starts_with(b"{\"") && line.trim_ascii_end().ends_with(b"}");
+    if start.split(|&byte| byte == b'\n').take(LINES_TO_TELL).any(is_object) {
+        return Ok(true);
+    }
     let mut marks = start.iter().filter(|byte| !byte.is_ascii_whitespace());
     match (marks.next(), marks.next()) {
         (Some(b'{'), Some(b'"')) => Ok(true),
@@ -89,6 +95,11 @@ fn each_value<'a>(object: &'a str, prefix: &str, depth: usize, visit: &mut dyn F
     Ok(())
 }
 
+fn is_row(line: &[u8]) -> bool {
+    let line = line.trim_ascii();
+    !(line.is_empty() || line.starts_with(b"#") || line.starts_with(b"//"))
+}
+
 fn text_of(line: &[u8]) -> Result<&str> {
     std::str::from_utf8(line).map_err(|_| error!(BadInput, "this JSON is not UTF-8"))
 }
@@ -119,7 +130,7 @@ impl JsonFile {
         let mut names = Vec::new();
         let mut positions = HashMap::default();
         let mut first_cells: Vec<Vec<String>> = Vec::new();
-        let lines = (1..).zip(start.split(|&byte| byte == b'\n')).filter(|(_, line)| !line.trim_ascii().is_empty());
+        let lines = (1..).zip(start.split(|&byte| byte == b'\n')).filter(|(_, line)| is_row(line));
         for (number, line) in lines.clone() {
             let mut add = |name: &str, value: &str| {
                 let position = *positions.entry(name.to_owned()).or_insert(names.len());
@@ -231,7 +242,7 @@ impl RowReader for JsonFile {
                 break;
             }
             self.line_number += 1;
-            if !line.trim_ascii().is_empty() {
+            if is_row(&line) {
                 self.push_row(&line, batch).map_err(|error| error.at(format_args!("line {}", self.line_number)))?;
             }
         }

@@ -145,8 +145,8 @@ fn is_named_header(rows: &[SampledRow], at: usize, expected: Expected) -> bool {
     if !expected.named.iter().all(|column| column.name_among(&row.cells).is_some_and(is_name)) {
         return false;
     }
-    let (width, _) = usual_width(below.iter());
-    if row.filled_cells() == 1 && !row.cells[0].is_empty() && width > 1 {
+    let is_above_wider_rows = 2 * below.iter().filter(|row| row.filled_cells() > 1).count() > below.len();
+    if row.filled_cells() == 1 && !row.cells[0].is_empty() && is_above_wider_rows {
         return has_row_names(row, below);
     }
     // Further down, one name is too little to tell a header from an id such as "product".
@@ -225,11 +225,12 @@ fn has_made_up_names(first: &SampledRow, others: &[SampledRow]) -> bool {
         // As ids, `V1` and `V2` would have others like them below.
         return header.has_index || !others.iter().any(|row| has_stem(&row.cells[0]));
     }
-    // The row could also be user 0 and item 1. Then the ids count from 0, and small ones come again.
-    let is_small = |cell: &String| ["0", "1", "2"].contains(&cell.as_str());
-    let has_equal_widths = others.iter().all(|row| row.cells.len() == names.len());
-    let has_small_ids = others.iter().any(|row| row.cells.iter().take(2).any(is_small));
-    names[0] == "0" && has_equal_widths && (names.len() > USUAL_LOG_WIDTH || !has_small_ids)
+    if names[0] != "0" || others.iter().any(|row| row.cells.len() != names.len()) {
+        return false;
+    }
+    // The row could also be user 0 and item 1. Then 0 comes again, or each user has a single row.
+    let has_zero = others.iter().any(|row| row.cells.iter().take(2).any(|cell| cell == "0"));
+    names.len() >= USUAL_LOG_WIDTH || !(has_zero || Sample::new(column(others, 0)).is_counter())
 }
 
 fn has_words_above_numbers(first: &SampledRow, others: &[SampledRow]) -> bool {

@@ -216,11 +216,19 @@ impl<R: Read> Records<R> {
         pieces.filter(is_cell).nth(position).is_some_and(|cell| cell.trim_ascii().starts_with(b"\""))
     }
 
-    /// Whether the record is no row: blank, a line that a database's client draws, or its count of the rows.
+    /// A spreadsheet's last row. Anywhere else, it must have an empty cell to be told from an id.
+    #[inline]
+    fn is_total(&self) -> bool {
+        matches!(self.cell(0), b"Total" | b"TOTAL" | b"Total:" | b"Totals" | b"Subtotal" | b"Grand Total")
+            && self.len > 1
+            && (self.cells().any(<[u8]>::is_empty) || self.input.buffer().trim_ascii().is_empty())
+    }
+
+    /// Whether the record is no row: blank, a line that a database's client draws, its count of the rows, or a total.
     #[inline]
     pub fn is_decoration(&self) -> bool {
         if self.cell(0).first().is_some_and(u8::is_ascii_alphanumeric) {
-            return false;
+            return self.is_total();
         }
         let text = self.written.trim_ascii();
         let is_blank = self.cells().all(|cell| cell.trim_ascii().is_empty() || cell == b"\x1a");

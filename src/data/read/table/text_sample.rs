@@ -98,7 +98,7 @@ impl TextSample {
         let is_table = rows.iter().all(|row| row.cells.len() > 1) && Sample::new(column(rows, 0)).is_distinct();
         let (width, _) = usual_width(rows.iter());
         match self.dialect.delimiter {
-            TAB => true,
+            TAB => self.cuts_most_rows(),
             _ if rows.len() < 2 => false,
             // R quotes its row names.
             Delimiter::Spaces => is_table && rows.iter().all(|row| row.starts_with_quote),
@@ -110,7 +110,7 @@ impl TextSample {
     /// The one whose delimiter cuts the most rows into equally many cells. `None` if no delimiter cuts any.
     pub fn most_regular(samples: &[Self], shape: Shape) -> Option<&Self> {
         let cuts = |sample: &&Self| match shape {
-            Shape::List => sample.cuts_most_rows() && sample.makes_a_table_of_a_list(),
+            Shape::List => sample.makes_a_table_of_a_list(),
             Shape::Log | Shape::Wide => sample.cut_rows().next().is_some(),
         };
         let merit = |sample: &&Self| {
