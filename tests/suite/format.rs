@@ -325,11 +325,22 @@ fn damage_behind_right_checksums_never_panics() {
 fn damaged_tables_never_panic() {
     let table = b"Title\r\nuser;item;rating;time\r\n1;\"a\"\"\n\";4,5;2024-01-02\r\n\r\n2;b;3;17\r\n";
     assert_survives_damage(table, 1000, hostile::table);
+    let others = [
+        "{\"user\": {\"id\": 1.0}, \"item\": \"a\", \"tags\": [[\"b\"]], \"ts\": \"13/01/24 8:00 PM\"}\n{\"item\": 2}\n",
+        "\"user\" \"item\"\n\"1\" 1e+05 \"NA\"\n\"2\" NA 2\n(2 rows)\n",
+        "1::2::3::978300760\n4::5::1::978300761\n",
+        "0 1 2 3\n1 4\n2 5 6\n",
+        ",0,1\n0,5,6\n1,7,8\n",
+    ];
+    for table in others {
+        assert_survives_damage(table.as_bytes(), 500, hostile::table);
+    }
 }
 
 #[test]
 fn damaged_arrays_never_panic() {
-    for name in ["f32.npy", "i32.npy", "bf16.safetensors", "features.parquet"] {
+    for name in ["f32.npy", "i32.npy", "bf16.safetensors", "features.parquet", "exports/csr.npz", "exports/two.npz"] {
         assert_survives_damage(&fixture_bytes(name), 500, hostile::array);
     }
+    assert_survives_damage(b",id,e0,e1,v\n0,7,0.5,1,[1 2]\n1,8,2,-1,[3 4]\n", 500, hostile::array);
 }
