@@ -10,7 +10,8 @@ use crate::{
 use rayon::prelude::*;
 use xxhash_rust::xxh3::xxh3_64;
 
-/// Offers to `Nearest` enough pairs of unit rows, which belong to the given items, to include each one's nearest.
+/// Offers to `Nearest` enough pairs of unit rows, which belong to the given items, to include each one's nearest, or
+/// as many of those as `neighbor_recall` asks for.
 pub type Finder = dyn Fn(Matrix, &[u32], &Nearest, &Job) -> Result<()> + Sync;
 
 /// An earlier run's neighbourhoods, which are reused where the features haven't changed.
@@ -35,7 +36,7 @@ fn index_of(unit_rows: Matrix, items: &[u32], job: &Job) -> Result<Index> {
 
 /// The [`Finder`] that runs on the CPU.
 pub fn scan(unit_rows: Matrix, items: &[u32], nearest: &Nearest, job: &Job) -> Result<()> {
-    nearest.search(&index_of(unit_rows, items, job)?, None, job)
+    nearest.search_vectors(unit_rows, items, job)
 }
 
 /// Each modality's neighbourhoods among the learned items, still without weights. A searched one has `size` items.

@@ -30,6 +30,22 @@ impl Index {
         let (fits, codes) = encode_vectors(&items.vectors)?;
         job.check()?;
         let order = scan_order(&items, &fits, usage, job)?;
+        Self::from_codes(items, (fits, codes), order, usage, job)
+    }
+
+    /// An index that scans its slots in the given `order`.
+    pub(super) fn in_order(items: Embeddings, order: Vec<u32>, usage: Usage, job: &Job) -> Result<Self> {
+        let encoded = encode_vectors(&items.vectors)?;
+        Self::from_codes(items, encoded, order, usage, job)
+    }
+
+    fn from_codes(
+        items: Embeddings,
+        (fits, codes): (Vec<Fit>, Aligned<u8>),
+        order: Vec<u32>,
+        usage: Usage,
+        job: &Job,
+    ) -> Result<Self> {
         let axes = head::choose_axes(&items, usage, job)?;
         let (spans, heads) = encode_heads(&items.vectors, &fits, &order, &axes, job)?;
         Self::from_parts(items, Digest { fits, codes, order, axes, heads, spans })

@@ -10,6 +10,7 @@
 
 mod bias;
 mod build;
+mod cells;
 mod code;
 mod digest;
 mod embeddings;
@@ -25,6 +26,7 @@ mod shaping;
 mod threshold;
 mod top;
 
+pub use cells::FEWEST_FOR_CELLS;
 pub use digest::Digest;
 pub use embeddings::{Embeddings, Probe};
 pub use head::Usage;

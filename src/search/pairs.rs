@@ -22,12 +22,11 @@ impl Nearest {
     pub fn search(&self, index: &Index, others: Option<&Index>, job: &Job) -> Result<()> {
         let isa = job.settings.isa()?;
         let scan = |span: usize, target: &Index, spans: Range<usize>| {
-            SpanSearch::new(self, isa, index, span, target)?.run(spans, job)
+            PairSearch::new(self, isa, index, index.slots(span), target)?.run_all(spans, job)
         };
         let spans = index.digest().spans.len();
         let other_spans = others.map_or(0, |others| others.digest().spans.len());
-        // Pairs within spans come first, so that every row has a threshold before the long scans.
-        (0..spans).into_par_iter().try_for_each(|span| scan(span, index, span..span + 1))?;
+        self.search_within_spans(index, job)?;
 
         let total = spans * spans.saturating_sub(1) / 2 + spans * other_spans;
         let done = AtomicUsize::new(0);
@@ -40,6 +39,15 @@ impl Nearest {
             job.phase("neighbours", done.fetch_add(scanned, Relaxed) + scanned, total)
         })
     }
+
+    /// These pairs come first, so that every row has a threshold before the long scans.
+    pub(super) fn search_within_spans(&self, index: &Index, job: &Job) -> Result<()> {
+        let isa = job.settings.isa()?;
+        (0..index.digest().spans.len()).into_par_iter().try_for_each(|span| {
+            let search = PairSearch::new(self, isa, index, index.slots(span), index)?;
+            PairSearch { is_within_a_span: true, ..search }.run_all(span..span + 1, job)
+        })
+    }
 }
 
 /// An item as a query.
@@ -50,21 +58,21 @@ struct Encoded {
     head: Code,
 }
 
-/// The items of one span of `source`, as queries to `target`.
-struct SpanSearch<'a> {
+/// Some items of `source`, as queries to `target`.
+pub(super) struct PairSearch<'a> {
     nearest: &'a Nearest,
     isa: Isa,
     source: &'a Index,
-    own_span: usize,
+    /// Whether the queries are the very items that are scanned, in their order.
+    is_within_a_span: bool,
     target: &'a Index,
     queries: Vec<Encoded>,
     /// Holds for all the queries' heads.
     fit: Fit,
 }
 
-impl<'a> SpanSearch<'a> {
-    fn new(nearest: &'a Nearest, isa: Isa, source: &'a Index, own_span: usize, target: &'a Index) -> Result<Self> {
-        let slots = source.slots(own_span);
+impl<'a> PairSearch<'a> {
+    pub fn new(nearest: &'a Nearest, isa: Isa, source: &'a Index, slots: &[u32], target: &'a Index) -> Result<Self> {
         let heads = head::of_vectors(source.vectors().select(slots)?, &target.digest().axes)?;
         // One scale for all these queries makes each target's threshold one integer too.
         let peak = float::peak(heads.values());
@@ -77,10 +85,16 @@ impl<'a> SpanSearch<'a> {
             fit = fit.join(query.head.fit);
             queries.push(query);
         }
-        Ok(Self { nearest, isa, source, own_span, target, queries, fit })
+        Ok(Self { nearest, isa, source, is_within_a_span: false, target, queries, fit })
     }
 
-    fn run(&self, spans: Range<usize>, job: &Job) -> Result<()> {
+    fn run_all(&self, spans: Range<usize>, job: &Job) -> Result<()> {
+        let all: Vec<u32> = (0..self.queries.len() as u32).collect();
+        self.run(&all, spans, job)
+    }
+
+    /// Scans `spans` for the queries at the `chosen` positions.
+    pub fn run(&self, chosen: &[u32], spans: Range<usize>, job: &Job) -> Result<()> {
         let Self { nearest, source, target, .. } = self;
         let mut lanes = Vec::new();
         let mut survivors = Vec::new();
@@ -93,16 +107,16 @@ impl<'a> SpanSearch<'a> {
             for (item_limit, &slot) in item_limits.iter_mut().zip(items) {
                 *item_limit = limit(nearest.threshold(target.row(slot)).into());
             }
-            let is_own_span = span == self.own_span && std::ptr::eq(*source, *target);
-            for (tile, queries) in self.queries.chunks(TILE).enumerate() {
+            for (tile, positions) in chosen.chunks(TILE).enumerate() {
+                let queries = positions.iter().map(|&position| &self.queries[position as usize]);
                 lanes.clear();
-                for query in queries {
+                for query in queries.clone() {
                     lanes.push(query.head.lane(limit(nearest.threshold(source.row(query.slot)).into())));
                 }
                 let masks = target.scan(self.isa, span, &lanes, Some(&item_limits));
-                for (lane, query) in queries.iter().enumerate() {
+                for (lane, query) in queries.enumerate() {
                     // Within one span, each pair is taken from its earlier item only.
-                    let first = if is_own_span { tile * TILE + lane + 1 } else { 0 };
+                    let first = if self.is_within_a_span { tile * TILE + lane + 1 } else { 0 };
                     survivors.clear();
                     target.survivors(span, &masks, lane, |item| {
                         if item >= first {
@@ -125,7 +139,7 @@ impl<'a> SpanSearch<'a> {
         let vector = source.vectors().row(query.slot as usize);
         for (&slot, (_, ceiling)) in slots.iter().zip(target.bounds(self.isa, &query.whole, slots, sums)) {
             let other = target.row(slot);
-            if ceiling >= nearest.threshold(row).min(nearest.threshold(other)) {
+            if other != row && ceiling >= nearest.threshold(row).min(nearest.threshold(other)) {
                 let score = float::score(vector, target.vectors().row(slot as usize));
                 nearest.offer(row, Hit { row: other, score });
                 nearest.offer(other, Hit { row, score });

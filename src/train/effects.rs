@@ -10,6 +10,7 @@ use crate::{
     data::split::Splits,
     graph::{Neighborhoods, PRUNING_OPTIONS},
     model::content::Content,
+    search::FEWEST_FOR_CELLS,
 };
 use std::collections::BTreeMap;
 
@@ -141,6 +142,9 @@ fn check_graph(training: &Training, settings: &Settings, idle: &mut Idle) {
         if !training.graph.modalities.iter().any(|modality| modality.name == *name) {
             idle.add(&[&format!("weight.{name}")], "the item graph doesn't have that modality");
         }
+    }
+    if training.graph.item_count() < FEWEST_FOR_CELLS {
+        idle.add(&["neighbor_recall"], "in a catalog of this size, all pairs are compared");
     }
     if !was_searched(training.graph) {
         idle.add(&["neighbors"], "every modality's neighbour lists are given");

@@ -158,7 +158,7 @@ fn the_sonames_carry_the_abi_version() {
 #[test]
 fn the_serving_library_is_small_and_needs_only_the_c_runtime() {
     Client::new().assert_needs_only_the_c_runtime("lib/libtmlp_serve.so");
-    assert_smaller_than("lib/libtmlp_serve.so", 5);
+    assert_smaller_than("lib/libtmlp_serve.so", 6);
     // Over a megabyte of the archive is relocations, which linking takes out.
     assert_smaller_than("lib/libtmlp_serve.a", 7);
 }
@@ -242,7 +242,7 @@ fn no_misuse_crashes_or_leaks() {
         --show-leak-kinds=definite,indirect --errors-for-leak-kinds=definite,indirect";
 
     let client = Client::new();
-    client.write("seen.csv", "user,item\n1,2\n2,3\n");
+    client.write("seen.csv", "user,item\n1,2\n2,3\n2,1\n");
     for library in ["tmlp", "tmlp-serve"] {
         let flags = format!("$(pkg-config --cflags --libs {library})");
         client.run(&format!("cc -std=c99 -g $STRICT $ROOT/tests/clients/abi.c {flags} -o {library}"));

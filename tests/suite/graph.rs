@@ -92,8 +92,38 @@ fn neighbours_are_exact_in_a_catalog_large_enough_to_scan_by_principal_component
     }
 }
 
-/// Features that are hard on a search in different ways: without structure, in clusters, and with exact ties.
-fn features_to_search() -> [Matrix; 3] {
+/// The share of every hundredth row's nearest that pruning finds.
+fn neighbor_recall(values: &Matrix, pairs: &str) -> f64 {
+    let units = normalized(values);
+    let found = pruned(&dataset_of_features([("text", values.clone())]), &format!("pruning=none {pairs}"));
+    let mut hits = 0;
+    let rows = (7..units.rows() as u32).step_by(100);
+    for row in rows.clone() {
+        hits += nearest_to(&units, row).iter().filter(|other| found[&row].contains_key(other)).count();
+    }
+    hits as f64 / (rows.len() * (NEIGHBORHOOD_SIZE - 1)) as f64
+}
+
+#[test]
+fn a_large_catalog_gets_as_many_of_its_neighbours_as_are_asked_for() {
+    let values = noise(50_000, 12, "features");
+
+    let [few, usual, all] =
+        ["neighbor_recall=0.5", "", "neighbor_recall=1"].map(|pairs| neighbor_recall(&values, pairs));
+
+    assert!((0.5..0.95).contains(&few), "{few}");
+    assert!((0.95..1.0).contains(&usual), "{usual}");
+    assert_eq!(all, 1.0);
+}
+
+#[test]
+fn a_large_catalogs_graph_does_not_depend_on_the_threads_or_the_kernels() {
+    let dataset = dataset_of_features([("text", noise(50_000, 12, "features"))]);
+    assert!(pruned(&dataset, "threads=1 simd=portable") == pruned(&dataset, "threads=3"));
+}
+
+/// Features that are hard on a search in different ways: without structure, in clusters, and with few or many exact ties.
+fn features_to_search() -> [Matrix; 4] {
     let isotropic = noise(900, 37, "features");
 
     let shape = Shape { users: 1, items: 2600, interactions: 1, seed: 1 };
@@ -104,7 +134,13 @@ fn features_to_search() -> [Matrix; 3] {
     let source_rows: Vec<u32> = (0..900).map(|row| if row < 400 { row / 4 } else { row }).collect();
     let with_ties = isotropic.select(&source_rows).unwrap();
 
-    [isotropic, clustered, with_ties]
+    // Each row has another three of 20 tags, so 51 others tie for its nearest.
+    let mut tags = Vec::new();
+    for chosen in (0u32..1 << 20).filter(|chosen| chosen.count_ones() == 3) {
+        tags.extend((0..20).map(|tag| (chosen >> tag & 1) as f32));
+    }
+
+    [isotropic, clustered, with_ties, Matrix::from_slice(&tags, 20).unwrap()]
 }
 
 /// Each of `searches` is the options that choose one implementation.

@@ -39,6 +39,7 @@ const GROUPS: &[OptionGroup] = &[
 const TESTED_ELSEWHERE: &[&str] = &[
     "amount_column",
     "amount_power",
+    "neighbor_recall",
     "backend",
     "checkpoint",
     "column",

@@ -84,6 +84,8 @@ settings! {
     "Item graph" {
         /// The size of an item's neighbourhood in each modality, counting the item itself.
         neighbors: usize = "10", 2.0..=1000.0;
+        /// From 50,000 items on, a search for every item's neighbours on the CPU finds about this share of the exact ones, or more. 1 compares all pairs, which takes time quadratic in the items.
+        neighbor_recall: f64 = "0.95", 0.5..=1.0;
         /// The edges that each item keeps after pruning.
         keep: usize = "10", 1.0..=1000.0;
         /// Which edges are kept.
