@@ -60,7 +60,7 @@ pub fn prune(dataset: &Dataset, options: &Options) -> Result<ItemGraph> {
 
 #[cfg(feature = "train")]
 fn neighbor_finder(job: &Job) -> Result<Box<Finder>> {
-    Ok(train::Processor::choose(&job.settings)?.neighbor_finder())
+    Ok(train::Processor::choose(job)?.neighbor_finder())
 }
 
 #[cfg(not(feature = "train"))]

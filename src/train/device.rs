@@ -2,7 +2,7 @@
 
 use crate::{
     Result,
-    base::settings::Settings,
+    base::job::Job,
     graph::neighbors::{self, Finder},
 };
 
@@ -16,17 +16,18 @@ pub enum Processor {
 
 impl Processor {
     #[cfg(feature = "torch")]
-    pub fn choose(settings: &Settings) -> Result<Self> {
-        Ok(super::torch::device::choose(settings)?.map_or(Self::Fused, Self::Torch))
+    pub fn choose(job: &Job) -> Result<Self> {
+        Ok(super::torch::device::choose(job)?.map_or(Self::Fused, Self::Torch))
     }
 
     #[cfg(not(feature = "torch"))]
-    pub fn choose(settings: &Settings) -> Result<Self> {
+    pub fn choose(job: &Job) -> Result<Self> {
         use crate::{
             base::settings::{CpuBackend, Device},
             ensure,
         };
         const CURE: &str = "build tmlp with `make CUDA=1`, or with cargo's `--features torch`";
+        let settings = &job.settings;
         let wants_gpu = matches!(settings.device, Device::Cuda(_));
         ensure!(
             !wants_gpu,

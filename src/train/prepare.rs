@@ -74,7 +74,7 @@ pub struct Prepared<'a> {
 impl<'a> Prepared<'a> {
     pub fn new(dataset: &'a Dataset, given_graph: Option<&ItemGraph>, cache: &mut Cache, job: &Job) -> Result<Self> {
         let settings = &job.settings;
-        let processor = Processor::choose(settings)?;
+        let processor = Processor::choose(job)?;
         let warm_start = WarmStart::load(job)?;
         let mut items = assortment::listed_items(dataset)?;
         let earlier_log = warm_start.as_ref().map(WarmStart::log).transpose()?;

@@ -118,7 +118,7 @@ fn the_backends_train_alike_on_the_cpu() {
 #[test]
 #[ignore = "needs a GPU"]
 fn cuda_matches_the_definitions_and_the_cpu() {
-    let device = with_job("device=cuda", |job| device::choose(&job.settings)).unwrap();
+    let device = with_job("device=cuda", device::choose).unwrap();
     assert_matches_the_definitions(device);
     assert_follows_ten_steps(device);
     assert_trains_as_fused_does(device);

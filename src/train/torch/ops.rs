@@ -7,8 +7,8 @@ use crate::{
 use std::ops::Range;
 use tch::{Device, Kind, TchError, Tensor, kind::Element};
 
-/// How libtorch's CUDA and CPU allocators report failure. It has no error type for it.
-const OUT_OF_MEMORY_PHRASES: [&str; 2] = ["out of memory", "can't allocate memory"];
+/// How libtorch's CUDA and CPU allocators, cuBLAS and cuSPARSE report failure. It has no error type for it.
+const OUT_OF_MEMORY_PHRASES: [&str; 3] = ["out of memory", "can't allocate memory", "_STATUS_ALLOC_FAILED"];
 
 impl From<TchError> for Error {
     fn from(cause: TchError) -> Self {

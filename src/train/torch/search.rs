@@ -5,7 +5,7 @@ use crate::{
     Matrix, Result,
     base::{job::Job, lists::Lists, memory},
     kernels::float,
-    search::{Hit, Nearest},
+    search::{self, Hit, Index, Nearest, Usage},
 };
 use rayon::prelude::*;
 use std::ops::Range;
@@ -15,6 +15,8 @@ use tch::{Device, Tensor};
 const GPU_TILE_SCORES: usize = 1 << 29;
 /// On the CPU (32 MB), where a tile comes out of the host's memory.
 const CPU_TILE_SCORES: usize = 1 << 23;
+/// Far more than the device's cosine of two unit vectors differs from the host's.
+const ROUNDING: f32 = 1e-4;
 
 /// Each query's best `count` items that aren't among its `excluded`.
 pub fn best_items<'a>(
@@ -70,21 +72,42 @@ fn best_columns(scores: &Tensor, count: usize) -> Result<Vec<i64>> {
     Ok(on_host)
 }
 
-/// A neighbour finder. The device proposes over twice as many as are wanted, which covers its rounding and any group of
-/// identical rows; the canonical score then decides, so that the lists are the CPU's.
+/// A neighbour finder. The device proposes over twice as many as are wanted, and the canonical score decides among them.
+/// A row for which that may not be enough is searched on the host, so that the lists are those of an exact search there.
 pub fn neighbors(device: Device, unit_rows: Matrix, items: &[u32], nearest: &Nearest, job: &Job) -> Result<()> {
     if items.is_empty() {
         return Ok(());
     }
+    let wanted = nearest.wanted();
     let rows = TensorFactory { device }.matrix(&unit_rows)?;
     let row_numbers: Vec<u32> = (0..items.len() as u32).collect();
     let itself = |row: usize| &row_numbers[row..=row];
-    let proposed = best_items(&rows, &rows, 2 * nearest.wanted() + 2, itself, job)?;
-    items.par_iter().enumerate().for_each(|(row, &item)| {
+    let proposed = best_items(&rows, &rows, 2 * wanted + 2, itself, job)?;
+
+    let is_tied = memory::par_collect(items.par_iter().enumerate().map(|(row, &item)| {
+        let mut scores = Vec::new();
         for &other in proposed.get(row) {
             let score = float::score(unit_rows.row(row), unit_rows.row(other as usize));
             nearest.offer(item, Hit { row: items[other as usize], score });
+            scores.push(score);
         }
-    });
+        scores.len() > wanted && scores[wanted - 1] - scores[scores.len() - 1] <= ROUNDING
+    }))?;
+    let tied = memory::collect_all(row_numbers.iter().copied().filter(|&row| is_tied[row as usize]))?;
+    if !tied.is_empty() {
+        search_on_host(unit_rows, &tied, items, nearest, job)?;
+    }
     job.phase("neighbours", 1, 1)
+}
+
+/// Among equal scores the device takes any, and the host the lowest rows. Vectors of tags have many.
+fn search_on_host(unit_rows: Matrix, rows: &[u32], items: &[u32], nearest: &Nearest, job: &Job) -> Result<()> {
+    let queries = unit_rows.select(rows)?;
+    let index = Index::build(unit_rows.into(), Usage::Once, job)?.with_rows(items)?;
+    let item_of = |query: usize| items[rows[query] as usize];
+    let found = search::each(&index, &queries, |_| nearest.wanted(), |query, other| other != item_of(query), job)?;
+    for (query, other) in found.pairs() {
+        nearest.offer(item_of(query as usize), other);
+    }
+    Ok(())
 }
