@@ -1,4 +1,4 @@
-// Prints the best seconds of tmlp_prune on one file of features, as JSON.
+// Prints the best seconds of tmlp_prune on one file of features, with exact neighbours, as JSON.
 #include <cstdlib>
 #include <iostream>
 #include <tmlp.hpp>
@@ -15,6 +15,8 @@ int main(int argc, char **argv) {
 
     tmlp::Dataset dataset;
     dataset.add_features(tmlp::Features::read("text", features_path).value()).value();
-    const double microseconds = timing::best_microseconds(rounds, [&] { tmlp::prune(dataset).value(); });
+    tmlp::Options exact;
+    exact.set("neighbor_recall", "1");
+    const double microseconds = timing::best_microseconds(rounds, [&] { tmlp::prune(dataset, exact).value(); });
     std::cout << "{\"seconds\": " << microseconds / 1e6 << "}\n";
 }

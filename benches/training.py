@@ -195,6 +195,23 @@ def neighbors(bench: Bench) -> None:
     compare_neighbor_search("100k x 768, isotropic", isotropic, program)
 
 
+def cells(bench: Bench) -> None:
+    """The default search of a large catalog, beside the exact one."""
+    print_header("`tmlp prune` on 200k items", "Exact", "By cells", "Neighbours found")
+    shop = bench.shop(users=500_000, items=200_000, interactions=5_000_000)
+    graph = bench.scratch("cells.tsv")
+    for modality, features in shop.features.items():
+        times = []
+        edges = []
+        searches: list[Options] = [{"neighbor_recall": 1}, {}]
+        for search in searches:
+            words = [*Inputs(features={modality: features}).words(), *option_words({**search, "pruning": "none"})]
+            times.append(bench.tmlp("prune", *words, "--out", graph)[-1]["seconds"])
+            edges.append(pd.read_csv(graph, sep="\t", usecols=["item_id", "neighbor_id"]))
+        exact, found = edges
+        print_row(modality, *(f"{taken:.1f} s" for taken in times), f"{len(exact.merge(found)) / len(exact):.1%}")
+
+
 def forget_own_peak_memory() -> None:
     """Linux starts a child's peak at its parent's, so the large arrays of an earlier part would count as tmlp's."""
     reset_peak_resident_size = "5"
@@ -311,7 +328,7 @@ def pruning(bench: Bench) -> None:
 
 
 def main() -> None:
-    part_names = ["pruning", "whole_runs", "epochs", "neighbors", "scale", "reading"]
+    part_names = ["pruning", "whole_runs", "epochs", "neighbors", "cells", "scale", "reading"]
     arguments = parser(__doc__)
     arguments.add_argument("--only", nargs="+", default=part_names, choices=part_names)
     arguments.add_argument(
@@ -323,6 +340,7 @@ def main() -> None:
         "whole_runs": partial(whole_runs, sets=args.sets),
         "epochs": epochs,
         "neighbors": neighbors,
+        "cells": cells,
         "scale": scale,
         "reading": reading,
     }
