@@ -140,6 +140,11 @@ fn without_a_header_the_time_and_the_kind_show_by_their_cells() {
     assert_eq!(times_in(&third), Some(vec![NOON]));
     assert!(third.interactions(Part::Train).all(|source| source.amounts().is_none()));
 
+    let category_last = read_table("1,2024-01-02,2,0\n1,2024-01-03,3,7\n", "item_column=3").unwrap();
+    assert!(
+        category_last.interactions(Part::Train).all(|source| source.amounts().is_none() && source.times().is_some())
+    );
+
     let fifth = read_table(format!("1,2,2520377,pv,{NOON}\n1,3,4181361,buy,{NOON}\n"), "").unwrap();
     let source = fifth.interactions(Part::Train).next().unwrap();
     assert_eq!((times_in(&fifth), source.kind(1), source.amounts()), (Some(vec![NOON; 2]), "buy", None));

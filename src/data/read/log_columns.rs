@@ -3,19 +3,17 @@
 use super::{
     columns::{self, Column, Names},
     names::{self, AMOUNT, ITEM, KIND, LABEL, RATING, TIME, USER},
+    not_ids::{has_event_words, why_no_ids},
     reading::Reading,
     sample::{FEWEST_TO_JUDGE, Sample},
     table::{Content, Expected, Shape, Table, Wanted},
+    time_column,
 };
 use crate::{Id, Ids, Part, Result, base::memory, ensure, error};
 
 /// MMRec's files say which part each row is in.
 const PART: Column = Column::new("x_label", &[Names::OneOf(&["xlabel"])]).optional();
 pub const COLUMNS: usize = 8;
-/// A column of few words with one of these among them holds kinds of event.
-const EVENT_WORDS: [&str; 12] =
-    ["view", "pv", "click", "cart", "addtocart", "buy", "purchase", "transaction", "play", "read", "like", "rate"];
-
 /// A table's index still shows after all but one in this many rows were dropped.
 const SPARSEST_INDEX: usize = 10;
 const SET_POSITIONS: &str = "set user_column and item_column to their positions from 1";
@@ -59,7 +57,7 @@ impl LogColumns {
             user: user.find(header)?,
             item: item.find(header)?,
             rating: RATING.named(&settings.rating_column).find(header)?,
-            time: find_time(&table, TIME.named(&settings.time_column))?,
+            time: time_column::find(&table, TIME.named(&settings.time_column))?,
             kind: KIND.named(&settings.kind_column).find(header)?,
             amount: AMOUNT.named(&settings.amount_column).find(header)?,
             label: LABEL.named(&settings.label_column).find(header)?,
@@ -76,11 +74,12 @@ impl LogColumns {
         } else {
             columns.guess_by_position(&table, occasion.part, reading)?;
         }
-        if let (Some(chosen), Some(position), true) = (item.chosen, columns.item, item.falls_back)
+        if item.falls_back
+            && let Some((chosen, position)) = item.chosen.zip(columns.item)
             && names::simplified(chosen) != names::simplified(&header.names[position])
         {
-            reading
-                .warn(&format!("there is no column {chosen:?}, so {} is taken for the item", header.label(position)))?;
+            let taken = header.label(position);
+            reading.warn(&format!("there is no column {chosen:?}, so {taken} is taken for the item"))?;
         }
         columns::check_distinct(&columns.positions(), header)?;
         columns.check_ids_are_single(&table, reading)?;
@@ -149,9 +148,8 @@ impl LogColumns {
         let header = table.header();
         let samples = memory::try_collect((0..header.width()).map(|position| table.sample(position)))?;
         let mut free: Vec<usize> = header.data_columns().collect();
-        free.retain(|&position| {
-            !self.positions().contains(&Some(position)) && !(position > 1 && samples[position].is_empty())
-        });
+        free.retain(|&position| !self.positions().contains(&Some(position)));
+        free.retain(|&position| position < 2 || !samples[position].is_empty());
 
         self.is_user_in_doubt = self.user.is_none() && free.len() > 2 && part == Part::Train;
         let mut guessed = Vec::new();
@@ -175,12 +173,14 @@ impl LogColumns {
         let after_ids: Vec<usize> =
             free.iter().copied().filter(|&position| Some(position) > self.user.max(self.item)).collect();
         if self.time.is_none() && !TIME.named(&settings.time_column).is_ignored() {
-            self.time = guess_time(table, &samples, &free, &after_ids)?;
+            self.time = time_column::guess(table, &samples, &free, &after_ids)?;
         }
         if self.kind.is_none() && !KIND.named(&settings.kind_column).is_ignored() {
             self.kind = free.iter().copied().find(|&position| has_event_words(&samples[position]));
         }
-        if self.rating.is_none() && !RATING.named(&settings.rating_column).is_ignored() {
+        // Where the ids lie apart, the columns follow no convention.
+        let ids_are_adjacent = self.user.zip(self.item).is_some_and(|(user, item)| user.abs_diff(item) == 1);
+        if ids_are_adjacent && self.rating.is_none() && !RATING.named(&settings.rating_column).is_ignored() {
             // In a wider table, that column is as often a category.
             let is_rating =
                 |sample: &Sample| sample.is_ratings() || (after_ids.len() <= 2 && sample.is_mostly_numbers());
@@ -189,89 +189,4 @@ impl LogColumns {
         }
         Ok(())
     }
-}
-
-fn has_event_words(sample: &Sample) -> bool {
-    let is_event = |cell: &String| EVENT_WORDS.contains(&names::simplified(cell).as_str());
-    !sample.has_digits()
-        && sample.cells().iter().any(is_event)
-        && (sample.is_kinds() || sample.cells().iter().all(is_event))
-}
-
-/// What a column holds instead, if it can't hold users or items. `others` are the columns that are left.
-fn why_no_ids(samples: &[Sample], position: usize, others: &[usize], must_repeat: bool) -> Option<&'static str> {
-    let sample = &samples[position];
-    if sample.is_dates() {
-        return Some("dates");
-    }
-    if sample.is_numbers() && !sample.is_whole_numbers() && sample.is_ratings() {
-        return Some("fractions");
-    }
-    // In a table of two columns, there is nothing else that they could be.
-    let &next = others.first()?;
-    let is_next_an_id = !samples[next].is_ratings() && !samples[next].is_times();
-    if sample.is_recent_counts() && !others.iter().any(|&other| samples[other].is_times()) && is_next_an_id {
-        return Some("times");
-    }
-    if has_event_words(sample) || (sample.is_kinds() && is_next_an_id) {
-        return Some("a few words, as kinds of event are");
-    }
-    // A file of test interactions may well have one row for each user.
-    (sample.is_increasing() && (must_repeat || others.len() > 2)).then_some("row numbers")
-}
-
-/// Without a header, the time is usually the second column after the ids.
-fn guess_time(table: &Table, samples: &[Sample], free: &[usize], after_ids: &[usize]) -> Result<Option<usize>> {
-    let usual = after_ids.get(1).copied();
-    let is_plainly_times = |&position: &usize| samples[position].is_dates() || samples[position].is_recent_counts();
-    let found: Vec<usize> = free.iter().copied().filter(is_plainly_times).collect();
-    if !found.is_empty() && usual.is_none_or(|usual| !found.contains(&usual)) {
-        return TIME.only_one(&found, table.header()).map(Some);
-    }
-    let Some(position) = usual.filter(|&position| samples[position].has_digits()) else { return Ok(None) };
-    check_not_small(table, position, &samples[position])?;
-    Ok(Some(position))
-}
-
-/// The column that the caller chose, or else the likeliest by name of those that hold times.
-fn find_time(table: &Table, column: Column) -> Result<Option<usize>> {
-    let header = table.header();
-    if column.chosen.is_some() {
-        return column.find(header);
-    }
-    let mut unreadable = None;
-    for positions in column.usual_among(&header.names) {
-        let mut readable = Vec::new();
-        for position in positions {
-            let sample = table.sample(position)?;
-            let name = &header.names[position];
-            let is_from_spreadsheet = names::is_surely_time(name) && sample.is_spreadsheet_days();
-            if sample.is_times() || is_from_spreadsheet || (names::is_timestamp(name) && sample.is_numbers()) {
-                readable.push(position);
-            } else if names::is_surely_time(name) {
-                unreadable.get_or_insert((position, sample));
-            }
-        }
-        if !readable.is_empty() {
-            return column.only_one(&readable, header).map(Some);
-        }
-    }
-    // Reading it will say which cell is wrong.
-    let Some((position, sample)) = unreadable else { return Ok(None) };
-    check_not_small(table, position, &sample)?;
-    Ok(Some(position))
-}
-
-/// Small numbers would be read as the first seconds of 1970.
-fn check_not_small(table: &Table, position: usize, sample: &Sample) -> Result<()> {
-    ensure!(
-        sample.is_times() || !sample.is_mostly_numbers(),
-        BadInput,
-        "{} would be the time, but {} is neither a date nor a count since 1970; \
-         set time_column={} if it gives the order of the events, or time_column=none to ignore it",
-        table.header().label(position),
-        sample.example(),
-        position + 1
-    );
-    Ok(())
 }

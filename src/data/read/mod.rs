@@ -11,6 +11,7 @@ mod interactions;
 mod lists;
 mod log_columns;
 pub mod names;
+mod not_ids;
 #[cfg(feature = "archives")]
 mod npz;
 pub mod reading;
@@ -18,6 +19,7 @@ mod sample;
 mod source;
 mod spelling;
 pub mod table;
+mod time_column;
 mod times;
 pub mod value;
 mod vector_columns;

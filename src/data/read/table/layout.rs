@@ -82,7 +82,6 @@ impl Layout {
 
 fn find_start(samples: &[TextSample], expected: Expected) -> Result<Start> {
     let regular = TextSample::most_regular(samples, expected.shape);
-    let regular = samples.iter().position(|sample| regular.is_some_and(|regular| std::ptr::eq(sample, regular)));
     if expected.has_header != Some(false)
         && !expected.named.is_empty()
         && let Some(start) = find_named_header(samples, regular, expected)
@@ -120,10 +119,8 @@ fn find_named_header(samples: &[TextSample], regular: Option<usize>, expected: E
             }
             // Under a wrong delimiter, `,item_id` is one cell that still names the item.
             let fits = width == 1 || usual != 1;
-            found.push((
-                (fits, width, Reverse(rows[row].line), Reverse(number)),
-                Start { sample: number, row, is_header: true },
-            ));
+            let merit = (fits, width, Reverse(rows[row].line), Reverse(number));
+            found.push((merit, Start { sample: number, row, is_header: true }));
         }
     }
     let (_, start) = found.into_iter().max_by_key(|&(merit, _)| merit)?;

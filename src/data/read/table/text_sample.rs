@@ -107,18 +107,18 @@ impl TextSample {
         }
     }
 
-    /// The one whose delimiter cuts the most rows into equally many cells. `None` if no delimiter cuts any.
-    pub fn most_regular(samples: &[Self], shape: Shape) -> Option<&Self> {
-        let cuts = |sample: &&Self| match shape {
+    /// The position of the one whose delimiter cuts the most rows into equally many cells. `None` if no delimiter cuts any.
+    pub fn most_regular(samples: &[Self], shape: Shape) -> Option<usize> {
+        let cuts = |sample: &Self| match shape {
             Shape::List => sample.makes_a_table_of_a_list(),
             Shape::Log | Shape::Wide => sample.cut_rows().next().is_some(),
         };
-        let merit = |sample: &&Self| {
+        let merit = |sample: &Self| {
             // Spaces are in titles and times, so they count only where nothing else cuts the rows.
             let is_spaces = sample.dialect.delimiter == Delimiter::Spaces;
             (sample.cuts_most_rows(), !is_spaces, usual_width(sample.cut_rows()).1)
         };
         // `max_by_key` returns the last of equals.
-        samples.iter().rev().filter(cuts).max_by_key(merit)
+        (0..samples.len()).rev().filter(|&at| cuts(&samples[at])).max_by_key(|&at| merit(&samples[at]))
     }
 }
