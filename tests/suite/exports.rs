@@ -241,6 +241,8 @@ fn ids_that_look_like_names_do_not_make_a_header() {
     assert_eq!(read_pairs("user_1,item_5\nuser_2,item_6\n", ""), "user_1>item_5 user_2>item_6");
     assert_eq!(read_pairs("0,1\n0,7\n1,1\n", ""), "0>1 0>7 1>1");
     assert_eq!(read_pairs("0,1\n1,2\n2,3\n", ""), "0>1 1>2 2>3");
+    assert_contains(&said_of("0,1\n0,7\n1,1\n", ""), "if it is pandas' header, set header=true");
+    assert_eq!(read_pairs("0,1\n0,7\n1,1\n", "header=true"), "0>7 1>1");
     assert_eq!(read_pairs("V1,V2\nV7,V2\n", ""), "V1>V2 V7>V2");
 }
 

@@ -159,6 +159,10 @@ impl LogColumns {
                 guessed.push((column.role, *position.insert(free.remove(0))));
             }
         }
+        // `header=false` says that it is a row.
+        if settings.header.0.is_none() && header.names[0].is_empty() && !header.has_index && counts_columns(&samples) {
+            reading.warn("the first row is taken for user 0 and item 1; if it is pandas' header, set header=true")?;
+        }
         for (role, position) in guessed {
             if let Some(nature) = why_no_ids(&samples, position, &free, role == "user" && part == Part::Train) {
                 return Err(error!(
@@ -189,4 +193,9 @@ impl LogColumns {
         }
         Ok(())
     }
+}
+
+/// Whether the first row is 0, 1, 2 and so on. Above ids that count from 0, that may be a row as well as a header.
+fn counts_columns(samples: &[Sample]) -> bool {
+    samples.iter().enumerate().all(|(position, sample)| sample.cells().first() == Some(&position.to_string()))
 }
