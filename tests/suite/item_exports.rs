@@ -72,6 +72,7 @@ fn features_may_be_any_table() {
         "item_id,0,1\n9,0,3\n8,,\n7,2,-1\n",
         "Vectors\nsku;e0;e1;title\n7.0;2,0;-1;a\n8.0;0;0;b\n9.0;0;3;c\n",
         ",0,1\n7,2.0,-1.0\n8,0.0,0.0\n9,0.0,3.0\n",
+        "item_id,0,1,\n7,2,-1,\n8,0,0,\n9,0,3,\n",
         "code,v1,v2\n7,2,-1\n8,0,0\n9,0,3.0\n",
         "item_id,embedding\n7,\"[2, -1]\"\n8,\n9,\"[0, 3e0]\"\n",
         "id\tvec\n7\t{2,-1}\n8\t\\N\n9\t{0,3}\n",

@@ -30,7 +30,9 @@ impl VectorColumns {
         let samples = memory::try_collect((0..header.width()).map(|position| table.sample(position)))?;
         let item = find_item(table, &samples, has_list, reading)?;
         let is_free = |&position: &usize| Some(position) != item && !is_index(table, position);
-        let free: Vec<usize> = (0..header.width()).filter(is_free).collect();
+        let mut free: Vec<usize> = (0..header.width()).filter(is_free).collect();
+        // A trailing delimiter leaves a column with no name and no cells.
+        free.retain(|&position| !header.names[position].is_empty() || !samples[position].is_empty());
         let chosen = reading.settings.vector_column.0.as_deref();
 
         let of_item = match item {
