@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 from accuracy import SEEDS, format_metrics
 from command import Inputs, json_lines, run
-from common import Bench, parser
+from common import Bench, run_parts
 from serving import CATALOG_ITEMS, LIBRARY, Models
 from tables import print_header, print_row
 
@@ -88,12 +88,7 @@ def rules(bench: Bench) -> None:
 
 def main() -> None:
     parts = {"accuracy": accuracy, "shelves": shelves, "rules": rules}
-    arguments = parser(__doc__)
-    arguments.add_argument("--only", nargs="+", default=list(parts), choices=parts)
-    args = arguments.parse_intermixed_args()
-    bench = Bench(args)
-    for part in args.only:
-        parts[part](bench)
+    run_parts(__doc__, parts)
 
 
 if __name__ == "__main__":

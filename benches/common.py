@@ -6,7 +6,7 @@ import json
 import shutil
 import sys
 import tempfile
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -192,3 +192,13 @@ class Bench:
             items=folder / "items.txt",
             features={"text": folder / "text.npy", "image": folder / "image.npy"},
         )
+
+
+def run_parts(usage: str | None, parts: Mapping[str, Callable[[Bench], None]]) -> None:
+    """Runs the parts of a script that `--only` names, or all of them."""
+    arguments = parser(usage)
+    arguments.add_argument("--only", nargs="+", default=list(parts), choices=parts)
+    args = arguments.parse_intermixed_args()
+    bench = Bench(args)
+    for part in args.only:
+        parts[part](bench)

@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 from command import Inputs, run
-from common import Bench, parser
+from common import Bench, run_parts
 from numpy.typing import NDArray
 from tables import print_header, print_row
 
@@ -212,12 +212,7 @@ def lone_choices(bench: Bench) -> None:
 
 def main() -> None:
     parts = {"unsold": unsold, "young": young, "launches": launches, "features": features, "lone_choices": lone_choices}
-    arguments = parser(__doc__)
-    arguments.add_argument("--only", nargs="+", default=list(parts), choices=parts)
-    args = arguments.parse_intermixed_args()
-    bench = Bench(args)
-    for part in args.only:
-        parts[part](bench)
+    run_parts(__doc__, parts)
 
 
 if __name__ == "__main__":

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pandas as pd
 from command import Inputs, json_lines
-from common import Bench, Provenance, parser
+from common import Bench, Provenance, run_parts
 from peers import Metrics
 from tables import print_header, print_row
 from tomorrow import DAY, Cut, Measurement, days_of_each_week, latest_share, pooled
@@ -88,12 +88,7 @@ def speed(bench: Bench) -> None:
 
 def main() -> None:
     parts = {"freshness": freshness, "speed": speed}
-    arguments = parser(__doc__)
-    arguments.add_argument("--only", nargs="+", default=list(parts), choices=parts)
-    args = arguments.parse_intermixed_args()
-    bench = Bench(args)
-    for part in args.only:
-        parts[part](bench)
+    run_parts(__doc__, parts)
 
 
 if __name__ == "__main__":

@@ -75,13 +75,14 @@ impl Operator<'_> {
     pub fn leading_axes(&self, count: usize, job: &Job) -> Result<Matrix> {
         let mut random = random::stream(0, "principal axes", 0);
         let size = self.width.min(count + OVERSAMPLING);
-        memory::check_room(DENSE_COPIES * self.width * size * size_of::<f64>())?;
+        let dense_bytes = DENSE_COPIES * self.width * size * size_of::<f64>();
+        memory::check_room(dense_bytes)?;
         let mut basis = Mat::from_fn(self.width, size, |_, _| random.random_range(-1.0..1.0));
         for _ in 0..SUBSPACE_ROUNDS {
             job.check()?;
             let projected = (self.times)(&to_f32(&basis)?)?;
             let amplified = (self.transposed_times)(&projected)?;
-            memory::check_room(DENSE_COPIES * self.width * size * size_of::<f64>())?;
+            memory::check_room(dense_bytes)?;
             basis = to_f64(&amplified).qr().compute_thin_Q();
         }
         let projected = (self.times)(&to_f32(&basis)?)?;

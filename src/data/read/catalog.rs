@@ -5,6 +5,7 @@ use super::{
     id_column,
     names::{self, LISTED_ITEM},
     reading::Reading,
+    source,
     spelling::{self, NOT_UTF_8},
     table::{Content, Shape, Wanted},
     times::{self, TimeColumn},
@@ -48,7 +49,8 @@ struct CatalogRows {
 
 impl CatalogRows {
     fn read(reading: &Reading) -> Result<Self> {
-        let (table, item_position) = id_column::open(reading, item_column(reading), Shape::List)?;
+        let source = source::open(reading.path)?;
+        let (table, item_position) = id_column::open(source, reading, item_column(reading), Shape::List)?;
         let header = table.header();
         ensure!(header.width() <= limits::COLUMNS + 1, Limit, "there are more than {} columns", limits::COLUMNS);
         reading.job.note(format!("catalog: {}", table.describe(item_position, "item")?))?;
@@ -56,7 +58,7 @@ impl CatalogRows {
         let id = if reading.settings.exact_ids { Content::ExactId } else { Content::Id };
         let mut wanted: Vec<Wanted> = vec![id.at(item_position)];
         let mut columns = Vec::new();
-        let has_header = header.names.iter().any(|name| !name.is_empty());
+        let has_header = header.is_written();
         // Above ids that are words, a header would pass for a product.
         let surely_has_none = reading.own_header() == Some(false) || table.sample(item_position)?.is_numbers();
         ensure!(

@@ -27,7 +27,7 @@ impl Header {
         let has_index = names.len() > 1 && names::is_row_index(&names[0]);
         // A table that had no names gets `0`, `V1`, `_c0` or `column0` from the program that wrote it.
         let is_made_up = |name: &String| {
-            let stem = name.trim_end_matches(|letter: char| letter.is_ascii_digit());
+            let stem = names::stem(name);
             stem.len() < name.len() && ["", "V", "X", "_c", "column", "column_"].contains(&stem)
         };
         let is_named = !names[usize::from(has_index)..].iter().all(is_made_up);
@@ -40,6 +40,11 @@ impl Header {
 
     pub fn width(&self) -> usize {
         self.names.len()
+    }
+
+    /// Whether the file has a header, even one that a program made up.
+    pub fn is_written(&self) -> bool {
+        self.names.iter().any(|name| !name.is_empty())
     }
 
     /// The positions after the index.
@@ -57,7 +62,7 @@ impl Header {
 
     /// The columns, for the end of "there is no such column".
     pub fn listed(&self) -> String {
-        if self.names.iter().all(String::is_empty) {
+        if !self.is_written() {
             return format!("among the {} of this table, which has no header", self.width());
         }
         let shorten = |name: &String| name.chars().take(LISTED_NAME_CHARS).collect();

@@ -3,18 +3,20 @@
 use super::{
     columns::Column,
     reading::Reading,
+    source::InputFile,
     table::{Expected, Shape, Table},
 };
 use crate::{Result, ensure};
 
 /// Opens a table whose rows are items, or users, and finds their column.
-pub fn open<'a>(reading: &'a Reading, key: Column, shape: Shape) -> Result<(Table<'a>, usize)> {
-    let table = Table::open(reading, Expected { shape, named: &[key], has_header: reading.own_header() })?;
+pub fn open<'a>(source: InputFile, reading: &'a Reading, key: Column, shape: Shape) -> Result<(Table<'a>, usize)> {
+    let expected = Expected { shape, named: &[key], has_header: reading.own_header() };
+    let table = Table::from_source(source, reading, expected)?;
     let position = find(&table, key, shape, reading)?;
     Ok((table, position))
 }
 
-pub fn find(table: &Table, key: Column, shape: Shape, reading: &Reading) -> Result<usize> {
+fn find(table: &Table, key: Column, shape: Shape, reading: &Reading) -> Result<usize> {
     let header = table.header();
     if let Some(position) = key.find(header)? {
         return Ok(position);

@@ -8,7 +8,7 @@ use super::{
     reading::Reading,
     source::{self, InputFile},
     spelling::{self, NOT_UTF_8},
-    table::{Content, Expected, Shape, Table},
+    table::{Content, Shape, Table},
     value,
 };
 use crate::{Id, Ids, Options, Result, base::lists::Lists, ensure};
@@ -53,9 +53,7 @@ fn each_listed(reading: &Reading, key: Column, visit: &mut (dyn FnMut(&[u8]) -> 
         InputFile::Npy(stream) => return ArrayReader::npy(stream)?.each_id(reading.job, visit),
         source => source,
     };
-    let expected = Expected { shape: Shape::List, named: &[key], has_header: reading.own_header() };
-    let table = Table::from_source(source, reading, expected)?;
-    let position = id_column::find(&table, key, Shape::List, reading)?;
+    let (table, position) = id_column::open(source, reading, key, Shape::List)?;
     reading.note(&table.describe(position, key.role)?)?;
     // A row can't be left out of a list that numbers the rows of features, so `NA` is an id here.
     table.read(&[Content::ExactId.at(position)], |row| visit(row.cell(0)))
@@ -65,7 +63,7 @@ fn each_listed(reading: &Reading, key: Column, visit: &mut (dyn FnMut(&[u8]) -> 
 pub fn titles(path: impl AsRef<Path>, options: &Options) -> Result<(Ids, Vec<String>)> {
     Reading::run(path.as_ref(), options, |reading| {
         let key = reading.shared(LISTED_ITEM, &reading.settings.item_column);
-        let (table, item) = id_column::open(reading, key, Shape::Wide)?;
+        let (table, item) = id_column::open(source::open(reading.path)?, reading, key, Shape::Wide)?;
         let title = find_title(&table, item, reading)?;
         columns::check_distinct(&[Some(item), Some(title)], table.header())?;
         reading.note(&format!("{}; {}", table.describe(item, "item")?, table.describe(title, "title")?))?;

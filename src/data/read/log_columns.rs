@@ -9,7 +9,7 @@ use super::{
     table::{Content, Expected, Shape, Table, Wanted},
     time_column,
 };
-use crate::{Id, Ids, Part, Result, base::memory, ensure, error};
+use crate::{Id, Ids, Part, Result, ensure, error};
 
 /// MMRec's files say which part each row is in.
 const PART: Column = Column::new("x_label", &[Names::OneOf(&["xlabel"])]).optional();
@@ -117,7 +117,7 @@ impl LogColumns {
         for (role, position) in roles.into_iter().zip(self.positions()) {
             parts.extend(position.map(|position| table.describe(position, role)).transpose()?);
         }
-        if !table.header().is_named && table.header().names.iter().any(|name| !name.is_empty()) {
+        if !table.header().is_named && table.header().is_written() {
             parts.push("those names are taken for a header that a program made up".to_owned());
         }
         if self.time.is_none() {
@@ -146,7 +146,7 @@ impl LogColumns {
     fn guess_by_position(&mut self, table: &Table, part: Part, reading: &Reading) -> Result<()> {
         let settings = &reading.settings;
         let header = table.header();
-        let samples = memory::try_collect((0..header.width()).map(|position| table.sample(position)))?;
+        let samples = table.samples()?;
         let mut free: Vec<usize> = header.data_columns().collect();
         free.retain(|&position| !self.positions().contains(&Some(position)));
         free.retain(|&position| position < 2 || !samples[position].is_empty());
@@ -160,7 +160,7 @@ impl LogColumns {
             }
         }
         // `header=false` says that it is a row.
-        if settings.header.0.is_none() && header.names[0].is_empty() && !header.has_index && counts_columns(&samples) {
+        if settings.header.0.is_none() && !header.is_written() && counts_columns(&samples) {
             reading.warn("the first row is taken for user 0 and item 1; if it is pandas' header, set header=true")?;
         }
         for (role, position) in guessed {

@@ -219,6 +219,11 @@ pub fn simplified(name: &str) -> String {
     words(name).concat()
 }
 
+/// A name without the number at its end: `e` for `e12`.
+pub fn stem(name: &str) -> &str {
+    name.trim_end_matches(|letter: char| letter.is_ascii_digit())
+}
+
 /// Whether it is what pandas, R or polars call their row numbers.
 pub fn is_row_index(name: &str) -> bool {
     ["", "unnamed0", "index", "indexlevel0"].contains(&simplified(name).as_str())

@@ -77,7 +77,7 @@ impl Sample {
     }
 
     pub fn has_digits(&self) -> bool {
-        self.cells.iter().any(|cell| cell.bytes().any(|byte| byte.is_ascii_digit()))
+        self.cells.iter().any(|cell| value::has_digit(cell))
     }
 
     /// Whether the cells are 0, 1, 2 and so on, or the same from 1.
@@ -121,14 +121,13 @@ impl Sample {
 
     /// Lists in brackets, or several ids in a row.
     pub fn is_lists(&self) -> bool {
-        let has_digit = |part: &str| part.bytes().any(|byte| byte.is_ascii_digit());
         let is_bracketed = |cell: &str| {
             value::inside_brackets(cell)
                 .is_some_and(|inner| inner.contains([',', ' ', '\'', '"']) || inner.parse::<u64>().is_ok())
         };
         let id_count = |cell: &str| {
             let parts = cell.split([' ', ',', ';', '|']).filter(|part| !part.is_empty());
-            if parts.clone().all(has_digit) { parts.count() } else { 1 }
+            if parts.clone().all(value::has_digit) { parts.count() } else { 1 }
         };
         // Two parts in every cell are rather one id, such as a shop's and a product's.
         let has_a_long_one = self.cells.iter().any(|cell| id_count(cell) > 2);

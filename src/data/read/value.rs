@@ -46,6 +46,10 @@ pub fn number(cell: &[u8], role: &str) -> Result<f64> {
     number.ok_or_else(|| error!(BadInput, "the {role} {} is not a plain number", quoted(cell)))
 }
 
+pub fn has_digit(text: &str) -> bool {
+    text.bytes().any(|byte| byte.is_ascii_digit())
+}
+
 pub fn parse_number(text: &str) -> Option<f64> {
     let number = text.parse().ok().or_else(|| parse_with_decimal_comma(text))?;
     number.is_finite().then_some(number)

@@ -7,7 +7,7 @@ use super::{
     sample::Sample,
     table::{Content, Table, Wanted},
 };
-use crate::{Result, base::memory, ensure, error};
+use crate::{Result, ensure, error};
 
 /// Of several columns with lists of numbers, one with such a word in its name is meant.
 const VECTOR_WORDS: [&str; 3] = ["emb", "vec", "feat"];
@@ -27,7 +27,7 @@ impl VectorColumns {
     /// `has_list` is whether the caller has a list of the rows' items.
     pub fn find(table: &Table, has_list: bool, reading: &Reading) -> Result<Self> {
         let header = table.header();
-        let samples = memory::try_collect((0..header.width()).map(|position| table.sample(position)))?;
+        let samples = table.samples()?;
         let item = find_item(table, &samples, has_list, reading)?;
         let is_free = |&position: &usize| Some(position) != item && !is_index(table, position);
         let mut free: Vec<usize> = (0..header.width()).filter(is_free).collect();
@@ -138,7 +138,7 @@ fn find_list(table: &Table, samples: &[Sample], free: &[usize], chosen: Option<&
 /// The columns of a wide table. `chosen` is what their names start with.
 fn find_numbers(table: &Table, samples: &[Sample], free: &[usize], chosen: Option<&str>) -> Result<Vec<usize>> {
     let header = table.header();
-    let stem = |position: usize| header.names[position].trim_end_matches(|letter: char| letter.is_ascii_digit());
+    let stem = |position: usize| names::stem(&header.names[position]);
     let mut numbers = free.to_vec();
     numbers.retain(|&position| match chosen {
         Some(start) => header.names[position].starts_with(start),

@@ -114,8 +114,7 @@ impl Folder {
     }
 
     fn open_rows(&self, part: &Part, wanted: &[Wanted]) -> Result<Box<dyn RowReader>> {
-        let names = &self.largest.header().names;
-        let has_header = names.iter().any(|name| !name.is_empty());
+        let has_header = self.largest.header().is_written();
         let expected = Expected { shape: self.shape, named: &[], has_header: Some(has_header) };
         let file = part.open(expected, Some(self.largest.is_adjacency()))?;
         let places: Result<_> = wanted.iter().map(|&wanted| self.place_in(file.header(), wanted)).collect();

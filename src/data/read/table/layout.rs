@@ -217,7 +217,7 @@ fn has_made_up_names(first: &SampledRow, others: &[SampledRow]) -> bool {
     if header.is_named || !numbers.is_counter() || first.cells.len() == 1 || others.is_empty() {
         return false;
     }
-    let has_stem = |name: &String| name.starts_with(names[0].trim_end_matches(is_digit));
+    let has_stem = |name: &String| name.starts_with(names::stem(&names[0]));
     if header.has_index || !names[0].starts_with(is_digit) {
         // As ids, `V1` and `V2` would have others like them below.
         return header.has_index || !others.iter().any(|row| has_stem(&row.cells[0]));
@@ -231,7 +231,7 @@ fn has_made_up_names(first: &SampledRow, others: &[SampledRow]) -> bool {
 }
 
 fn has_words_above_numbers(first: &SampledRow, others: &[SampledRow]) -> bool {
-    let has_digit = |cell: &String| cell.bytes().any(|byte| byte.is_ascii_digit());
+    let has_digit = |cell: &String| value::has_digit(cell);
     let is_word = |cell: &String| !value::is_missing(cell.as_bytes());
     let has_no_digits = !first.cells.iter().any(has_digit);
     let has_no_numbers = first.cells.iter().all(|cell| value::parse_number(cell).is_none());

@@ -19,7 +19,7 @@ use super::{
     sample::Sample,
     source::{self, InputFile},
 };
-use crate::Result;
+use crate::{Result, base::memory};
 use batch::{RowBatch, TableFile};
 use folder::Folder;
 
@@ -67,6 +67,11 @@ impl<'a> Table<'a> {
 
     pub(super) fn sample(&self, position: usize) -> Result<Sample> {
         Ok(Sample::new(self.file.first_cells(position)?))
+    }
+
+    /// One for each column.
+    pub(super) fn samples(&self) -> Result<Vec<Sample>> {
+        memory::try_collect((0..self.header().width()).map(|position| self.sample(position)))
     }
 
     pub fn is_adjacency(&self) -> bool {
